@@ -1,0 +1,24 @@
+# @package _global_
+detector_name: faster_rcnn
+detector_labels: boxes
+
+detector:
+  _target_: surgsafe.detectors.rcnn.RCNN
+  backbone: ${network.backbone}
+  weights: ${network.detector_weights}
+  width: ${network.width}
+  strides: ${network.rcnn.strides}
+  hidden: ${network.rcnn.hidden}
+  anchor_scales: ${network.rcnn.anchor_scales}
+  proposals: ${network.rcnn.proposals}
+  samples: ${network.rcnn.samples}
+  min_score: 0.05
+  nms_iou: 0.3
+  max_detections: 16
+
+stage1:
+  optimizer: sgd
+  lr: 0.01
+  weight_decay: 1e-4
+  warmup_steps: 500
+  clip: 10

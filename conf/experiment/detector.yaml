@@ -1,0 +1,3 @@
+# @package _global_
+experiment: detector
+run: ${stage1_run}

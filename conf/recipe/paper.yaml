@@ -1,0 +1,15 @@
+# @package _global_
+# As published. Detectors and methods take their sizes from `network`.
+recipe: paper
+
+network:
+  backbone: resnet50.a1_in1k
+  detector_weights: coco
+  width: 256
+  hidden: 512
+  rcnn:
+    strides: [4, 8, 16, 32]
+    hidden: 1024
+    anchor_scales: [8]
+    proposals: 1000
+    samples: 512

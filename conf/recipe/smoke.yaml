@@ -1,0 +1,27 @@
+# @package _global_
+# Tiny, with random weights and a few steps. It shows that a config runs, and learns nothing.
+recipe: smoke
+
+network:
+  backbone: test_resnet
+  detector_weights: random
+  width: 16
+  hidden: 16
+  rcnn:
+    strides: [8, 16, 32]
+    hidden: 16
+    anchor_scales: [3]
+    proposals: 16
+    samples: 16
+
+data:
+  size: [64, 112]
+
+batch_size: {stage1: 8, stage2: 8}
+stage1: {epochs: 2, max_batches: 2}
+stage2: {epochs: 2, max_batches: 2}
+
+reconstructor:
+  size: [16, 24]
+  channels: [8, 8]
+  perceptual: random

@@ -1,0 +1,1 @@
+"""Critical View of Safety assessment for gallbladder surgery video. Research software."""

@@ -1,0 +1,54 @@
+"""`surgsafe train`: Hydra's command line."""
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
+
+from surgsafe.commands.printing import print_scores
+from surgsafe.errors import UserError
+
+if TYPE_CHECKING:
+    from omegaconf import DictConfig
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "train",
+        help="train a run, or find it finished",
+        usage="surgsafe train [-m] experiment=NAME data.root=PATH [recipe=paper] [seed=0] "
+        "[runs=runs] [KEY=VALUE ...]",
+        description="Train a run and the runs that it needs, and print its folder last. "
+        "-m sweeps over comma-separated values; `--cfg job` lists every setting.",
+    )
+    parser.set_defaults(run=run, hydra_arguments=[])
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import hydra
+    from hydra.errors import HydraException
+
+    from surgsafe.runs.config import CONFIG_DIR
+
+    application = hydra.main(str(CONFIG_DIR), "config", version_base="1.3")(_train)
+    # Hydra reads sys.argv, and prints tracebacks itself unless told to let errors through.
+    argv = ["surgsafe train", *arguments.hydra_arguments]
+    with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        try:
+            application()
+        except HydraException as error:
+            raise UserError(_explain(error)) from error
+
+
+def _train(config: "DictConfig") -> None:
+    from surgsafe.runs.config import job_of
+
+    folder = job_of(config).carry_out()
+    print_scores(folder.read_metrics())
+    print(folder.path, flush=True)
+
+
+def _explain(error: Exception) -> str:
+    message = str(error).split("Config search path:")[0].split("To append to your config")[0]
+    return f"{message.strip()}\nTo list the settings: surgsafe train experiment=NAME --cfg job"

@@ -1,0 +1,1 @@
+"""Methods that assess the Critical View of Safety, and the reconstruction objective."""

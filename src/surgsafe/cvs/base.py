@@ -1,0 +1,43 @@
+"""What the CVS task may assume about a method."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from surgsafe.structures import Detections, LatentGraph, Size
+
+
+class Assessment(NamedTuple):
+    logits: Tensor  # [B, 3]
+    features: Tensor  # [B, R, F]: what reconstruction paints, a vector for each of R regions
+    detections: Detections | None = None
+    graph: LatentGraph | None = None
+
+
+class Canvas(NamedTuple):
+    """Where a method's features lie in the image, for reconstruction."""
+
+    layout: Tensor  # L, [B, K, h, w]
+    regions: Tensor  # [B, R, h, w]: 1 where each vector of `Assessment.features` is painted
+
+
+class CanvasShape(NamedTuple):
+    layout_channels: int  # K
+    feature_width: int  # F
+
+
+class CVSMethod(nn.Module, ABC):
+    """Scores the three criteria from images alone, so no true box can reach a score."""
+
+    canvas_shape: CanvasShape
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Assessment: ...
+
+    @abstractmethod
+    def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
+        """Lay out an assessment of images of `image_size` on a grid of `size`."""
+
+    def load_pretrained(self) -> None:
+        """Load any weights that training starts from, other than the detector's."""

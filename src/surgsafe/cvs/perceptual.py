@@ -1,0 +1,33 @@
+"""The LPIPS distance on VGG-16 (Zhang et al. 2018)."""
+
+import warnings
+from typing import Self
+
+import lpips
+from torch import Tensor, nn
+
+from surgsafe.backbone import imagenet_weights
+from surgsafe.weights import load_strictly, under
+
+VGG = "vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was calibrated
+
+
+class PerceptualDistance(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision in an old way
+            self.lpips = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        self.requires_grad_(False)
+
+    def load_pretrained(self) -> None:
+        # lpips cuts VGG into slices, in which the layers keep their numbers.
+        layers = under("features", imagenet_weights(VGG))
+        state = {key: layers[key.split(".", 1)[1]] for key in self.lpips.net.state_dict()}
+        load_strictly(self.lpips.net, state, VGG)
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)  # or its dropout would wake
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        """The mean distance of images in [0, 1]."""
+        return self.lpips(first, second, normalize=True).mean()

@@ -1,0 +1,94 @@
+"""Reading one COCO annotation file, with the fields that Endoscapes adds."""
+
+import json
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from surgsafe.data.records import Instance, Outline
+from surgsafe.settings import Fraction
+from surgsafe.structures import CLASSES
+
+Extent = Annotated[FiniteFloat, Field(ge=0)]
+
+
+class ImageRecord(BaseModel):
+    # `height`, `width`, `video_id` and `frame_id` are unreliable in Endoscapes, so not read.
+    id: int | str
+    file_name: str
+    ds: tuple[Fraction, Fraction, Fraction] | None = None
+    is_ds_keyframe: bool | None = None
+    is_det_keyframe: bool | None = None
+
+
+class _Annotation(BaseModel):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[FiniteFloat, FiniteFloat, Extent, Extent]
+    segmentation: Outline | Annotated[dict | str, Field(max_length=0)] | None = None
+
+
+class _Category(BaseModel):
+    id: int | str
+    name: str
+
+
+class _File(BaseModel):
+    images: list[ImageRecord]
+    annotations: list[_Annotation] = []
+    categories: list[_Category] = []
+
+
+class Entry(NamedTuple):
+    record: ImageRecord
+    instances: tuple[Instance, ...]
+
+
+def read_coco(path: Path, problems: list[str]) -> list[Entry]:
+    """Each image of the file with its objects. What is wrong is added to `problems`."""
+    content = _parse(path, problems)
+    if content is None:
+        return []
+    names = {category.id: category.name for category in content.categories}
+    images_with_id = Counter(image.id for image in content.images)
+    instances = defaultdict(list)
+    faults = []
+    for annotation in content.annotations:
+        name = names.get(annotation.category_id, f"id {annotation.category_id}")
+        known_as = name.strip().lower().replace(" ", "_")
+        if known_as not in CLASSES[1:]:
+            faults.append(f"unknown category '{name}'. Rename it to one of {_KNOWN}.")
+        elif (count := images_with_id[annotation.image_id]) != 1:
+            faults.append(
+                f"an annotation names image id {annotation.image_id}, which {count} images have. "
+                "Give that id to exactly one image."
+            )
+        else:
+            x, y, width, height = annotation.bbox
+            box, outline = (x, y, x + width, y + height), annotation.segmentation or None
+            instance = Instance(CLASSES.index(known_as), box, outline)  # type: ignore[arg-type]
+            instances[annotation.image_id].append(instance)
+    problems.extend(f"{path}: {fault}" for fault in dict.fromkeys(faults))
+    return [Entry(image, tuple(instances[image.id])) for image in content.images]
+
+
+_KNOWN = ", ".join(CLASSES[1:])
+
+
+def _parse(path: Path, problems: list[str]) -> _File | None:
+    restore = "Restore it from the download."
+    try:
+        return _File.model_validate(json.loads(path.read_bytes()))
+    except OSError as error:
+        problems.append(f"{path} cannot be read ({error.strerror}). {restore}")
+    except ValidationError as error:
+        # A union reports once for each of its forms, so keep one message for each field.
+        faults = {fault["loc"][:3]: fault["msg"] for fault in reversed(error.errors())}
+        for place, message in reversed(faults.items()):
+            where = ".".join(map(str, place)) or "the top level"
+            problems.append(f"{path}: {where}: {message}. Correct that entry.")
+    except ValueError as error:
+        problems.append(f"{path} is not valid JSON ({error}). {restore}")
+    return None

@@ -1,0 +1,159 @@
+"""The Endoscapes2023 download, in whatever state unpacking has left it."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+from pathlib import Path, PureWindowsPath
+
+from surgsafe.data.coco import Entry, read_coco
+from surgsafe.data.integrity import unlearnable_criteria, verify
+from surgsafe.data.records import SPLITS, Frame, Labels
+from surgsafe.errors import UserError
+
+FRAME_NAME = re.compile(r"(\d+)_(\d+)\.(jpe?g|png)", re.IGNORECASE)
+CVS_FILE, BOX_FILE = "annotation_ds_coco.json", "annotation_coco.json"
+SEG50_TRAINING_FOLD = "25/train_2"  # what the link `train_seg` points to
+
+Key = tuple[int, int]  # video, frame
+
+
+class Endoscapes:
+    """Reads labelled frames on request, and gathers everything wrong with them in `problems`."""
+
+    def __init__(self, path: Path, fold: str | None = None) -> None:
+        self.root = _find_root(path)
+        self.fold = fold
+        self.images = {split: _list_frames(self.root / split) for split in SPLITS}
+        self.fingerprints: dict[tuple[str, Labels], str] = {}
+        self._semantic = _list_frames(self.root / "semseg")
+        self._problems: list[str] = []
+        self._splits_of_video: dict[int, set[str]] = defaultdict(set)
+        for split in SPLITS:
+            for video in {video for video, _ in self.images[split]} | self._listed_videos(split):
+                self._splits_of_video[video].add(split)
+
+    @property
+    def problems(self) -> list[str]:
+        leaks = [
+            f"Video {video} is in {' and '.join(sorted(splits))}. Keep its frames, annotations "
+            "and its line of *_vids.txt in one split."
+            for video, splits in sorted(self._splits_of_video.items())
+            if len(splits) > 1
+        ]
+        return list(dict.fromkeys(leaks + self._problems))
+
+    @property
+    def has_masks(self) -> bool:
+        return any((self.root / f"{split}_seg").exists() for split in SPLITS)
+
+    def frames(self, split: str, labels: Labels) -> list[Frame]:
+        """The frames of a split that have these labels, in order of video and frame."""
+        path = self._annotation_file(split, labels)
+        known = len(self._problems)
+        reader = {"cvs": self._cvs_frames, "boxes": self._box_frames, "masks": self._mask_frames}
+        frames = [frame for _, frame in sorted(reader[labels](split, path).items())]
+        is_labelled = any(frame.votes or frame.instances for frame in frames)
+        if not is_labelled and len(self._problems) == known:
+            self._problems.append(f"{path} labels no frame with {labels}. Restore the file.")
+        if labels == "cvs":
+            self._problems += unlearnable_criteria(split, frames)
+        self.fingerprints[split, labels], problems = verify(frames, labels == "masks")
+        self._problems += problems
+        return frames
+
+    def _annotation_file(self, split: str, labels: Labels) -> Path:
+        if labels != "masks":
+            folder = self.fold if self.fold and split == "train" else split
+            return self.root / folder / (CVS_FILE if labels == "cvs" else BOX_FILE)
+        linked = self.root / f"{split}_seg" / BOX_FILE
+        target = self.root / SEG50_TRAINING_FOLD / BOX_FILE
+        return target if split == "train" and not linked.is_file() and target.is_file() else linked
+
+    def _cvs_frames(self, split: str, path: Path) -> dict[Key, Frame]:
+        # Other frames carry labels too, but filled in from keyframes, some from the future.
+        entries = [
+            entry
+            for entry in read_coco(path, self._problems)
+            if entry.record.is_ds_keyframe is not False
+        ]
+        frames = {}
+        for key, (image, (record, instances)) in self._locate(split, path, entries).items():
+            if record.ds is None:
+                self._problems.append(f"{path}: {record.file_name} has no `ds`. Add its labels.")
+                continue
+            boxes = tuple(replace(instance, outline=None) for instance in instances)
+            annotated = instances or record.is_det_keyframe
+            frames[key] = Frame(*key, image, record.ds, boxes if annotated else None)
+        return frames
+
+    def _box_frames(self, split: str, path: Path) -> dict[Key, Frame]:
+        return {
+            key: Frame(*key, image, None, tuple(replace(one, outline=None) for one in instances))
+            for key, (image, (_, instances)) in self._annotated(split, path).items()
+        }
+
+    def _mask_frames(self, split: str, path: Path) -> dict[Key, Frame]:
+        return {
+            key: Frame(*key, image, None, entry.instances, self._semantic.get(key))
+            for key, (image, entry) in self._annotated(split, path).items()
+        }
+
+    def _annotated(self, split: str, path: Path) -> dict[Key, tuple[Path, Entry]]:
+        entries = [
+            entry
+            for entry in read_coco(path, self._problems)
+            if entry.instances or entry.record.is_det_keyframe is not False
+        ]
+        return self._locate(split, path, entries)
+
+    def _locate(
+        self, split: str, path: Path, entries: list[Entry]
+    ) -> dict[Key, tuple[Path, Entry]]:
+        """Find each entry's image by name in the three real folders; the others hold links."""
+        located: dict[Key, tuple[Path, Entry]] = {}
+        for entry in entries:
+            name = entry.record.file_name
+            key = _key_of(PureWindowsPath(name).name)
+            if key is None:
+                self._problems.append(f"{path}: rename '{name}' to the form VIDEO_FRAME.jpg.")
+                continue
+            self._splits_of_video[key[0]].add(split)
+            image = next((found[key] for found in self.images.values() if key in found), None)
+            if image is None:
+                self._problems.append(f"{self.root / split / name} is missing. Restore the file.")
+                continue
+            first = located.setdefault(key, (image, entry))[1]
+            if (first.record.ds, first.instances) != (entry.record.ds, entry.instances):
+                self._problems.append(f"{path} labels {name} twice, differently. Keep one.")
+        return located
+
+    def _listed_videos(self, split: str) -> set[int]:
+        path = self.root / f"{split}_vids.txt"
+        try:
+            words = path.read_text("utf-8-sig").split() if path.is_file() else []
+            return {int(float(word)) for word in words}
+        except (ValueError, OverflowError) as error:
+            self._problems.append(f"{path}: {error}. It should list one video number a line.")
+            return set()
+
+
+def _find_root(path: Path) -> Path:
+    if not path.is_dir():
+        raise UserError(f"There is no folder {path}. Give the path of the unpacked Endoscapes.")
+    for root, split in product([path, path / "endoscapes"], SPLITS):
+        if (root / split).is_dir():
+            return root
+    raise UserError(
+        f"{path} has no train, val or test folder. Give the `endoscapes` folder, or its parent."
+    )
+
+
+def _key_of(name: str) -> Key | None:
+    match = FRAME_NAME.fullmatch(name)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _list_frames(folder: Path) -> dict[Key, Path]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {key: path for path in paths if (key := _key_of(path.name))}

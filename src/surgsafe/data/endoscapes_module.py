@@ -1,0 +1,80 @@
+"""The Endoscapes DataModule."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from lightning.pytorch.utilities import suggested_max_num_workers
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from surgsafe.data.augment import Augmentation
+from surgsafe.data.dataset import FrameDataset, collate
+from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.module import DataModule
+from surgsafe.data.records import Frame, Labels, count_positives
+from surgsafe.errors import refuse
+from surgsafe.settings import INCIDENTAL
+
+Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+class EndoscapesData(DataModule):
+    """The frames that have one kind of label.
+
+    Args:
+        size: Height and width that frames are resized to.
+        workers: Processes that load frames; by default, as many as the machine can spare.
+    """
+
+    def __init__(
+        self,
+        root: Annotated[Path, INCIDENTAL],
+        labels: Labels,
+        batch_size: PositiveInt,
+        seed: NonNegativeInt = 0,
+        size: tuple[Side, Side] = (224, 399),
+        augmentation: Augmentation | None = None,
+        workers: Annotated[NonNegativeInt | None, INCIDENTAL] = None,
+    ) -> None:
+        super().__init__()
+        self.root, self.labels, self.size = root.expanduser(), labels, size
+        self.batch_size, self.seed, self.augmentation = batch_size, seed, augmentation
+        self.workers = min(8, suggested_max_num_workers(1) - 1) if workers is None else workers
+        self.frames: dict[str, list[Frame]] = {}
+
+    def load(self, splits: Sequence[str]) -> str:
+        source = Endoscapes(self.root)
+        self.frames = {split: source.frames(split, self.labels) for split in splits}
+        refuse(source.root, source.problems)
+        return "".join(source.fingerprints.values())
+
+    def positive_weights(self) -> Tensor:
+        """Inverse frequency balancing: frames / (2 x positives), for each criterion."""
+        return len(self.frames["train"]) / (2 * count_positives(self.frames["train"]))
+
+    def train_dataloader(self) -> DataLoader:
+        """The current epoch's loader: the trainer asks for a new one each epoch."""
+        epoch = self.trainer.current_epoch if self.trainer else 0
+        frames = self.frames["train"]
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(frames))
+        return self._loader([frames[index] for index in order], self.augmentation, epoch)
+
+    def scoring_loader(self, split: str) -> DataLoader:
+        return self._loader(self.frames[split])
+
+    def _loader(
+        self, frames: list[Frame], augmentation: Augmentation | None = None, epoch: int = 0
+    ) -> DataLoader:
+        with_masks = self.labels == "masks"
+        return DataLoader(
+            FrameDataset(frames, self.size, with_masks, augmentation, self.seed, epoch),
+            self.batch_size,
+            collate_fn=collate,
+            num_workers=self.workers,
+            pin_memory=torch.cuda.is_available(),
+            generator=torch.Generator(),  # or starting a loader would draw from the global one
+        )

@@ -1,0 +1,58 @@
+"""Reading a frame's image and masks from disk."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pycocotools.mask as coco_mask
+import torch
+from PIL import Image
+from torch import Tensor
+from torchvision.transforms.v2.functional import pil_to_tensor
+
+from surgsafe.data.records import Instance, Outline, RunLengths
+from surgsafe.structures import CLASSES, IGNORED, Size
+
+
+def read_image(path: Path) -> Tensor:
+    with Image.open(path) as image:
+        return pil_to_tensor(image.convert("RGB"))
+
+
+def read_semantic(path: Path) -> Tensor:
+    """Class indices, [H, W]. A value that is no class becomes IGNORED."""
+    with Image.open(path) as image:
+        values = pil_to_tensor(image)[0].long()  # some copies repeat the values in three channels
+    return torch.where(values < len(CLASSES), values, IGNORED).to(torch.uint8)
+
+
+def instance_masks(instances: Sequence[Instance], size: Size) -> Tensor:
+    """[n, H, W], bool, for an image of `size`."""
+    masks = np.zeros((len(instances), *size), dtype=bool)
+    for mask, instance in zip(masks, instances, strict=True):
+        if instance.outline is None:
+            raise ValueError(f"a {CLASSES[instance.label]} has a box but no mask")
+        mask[:] = _rasterise(instance.outline, size)
+    return torch.from_numpy(masks)
+
+
+def paint_semantic(masks: Tensor, labels: Tensor) -> Tensor:
+    """Class indices, [..., H, W], from masks [..., n, H, W]. The first mask on a pixel wins."""
+    semantic = labels.new_zeros((*masks.shape[:-3], *masks.shape[-2:]), dtype=torch.uint8)
+    for mask, label in zip(masks.unbind(-3)[::-1], labels.unbind(-1)[::-1], strict=True):
+        semantic = torch.where(mask, label.to(torch.uint8)[..., None, None], semantic)
+    return semantic
+
+
+def _rasterise(outline: Outline, size: Size) -> np.ndarray:
+    if not isinstance(outline, RunLengths):
+        polygons = [polygon for polygon in outline if len(polygon) >= 6]
+        if not polygons:
+            raise ValueError("a polygon has fewer than three points")
+        return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
+    if outline.size != size:
+        raise ValueError(f"a mask is {outline.size} pixels, but the image is {size}")
+    encoded = {"size": list(size), "counts": outline.counts}
+    if isinstance(outline.counts, list):
+        encoded = coco_mask.frPyObjects(encoded, *size)
+    return coco_mask.decode(encoded)

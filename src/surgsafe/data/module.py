@@ -1,0 +1,20 @@
+"""What a run may assume about its data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+
+class DataModule(LightningDataModule, ABC):
+    @abstractmethod
+    def load(self, splits: Sequence[str]) -> str:
+        """Read and check these splits, and return a fingerprint of their content."""
+
+    @abstractmethod
+    def scoring_loader(self, split: str) -> DataLoader:
+        """Every labelled item of a split, in order and unchanged."""
+
+    def val_dataloader(self) -> DataLoader:
+        return self.scoring_loader("val")

@@ -1,0 +1,1 @@
+"""Generated data in the official layouts, for trying the library and for its tests."""

@@ -1,0 +1,124 @@
+"""Writing generated scenes in the layout of Endoscapes2023."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pycocotools.mask as coco_mask
+from PIL import Image
+
+from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
+from surgsafe.data.phantom.scene import Patient, Scene
+from surgsafe.errors import UserError
+from surgsafe.files import atomic_folder
+from surgsafe.progress import progress_bar
+from surgsafe.structures import CLASSES, Size
+
+FRAME_RATE = 25
+CVS_EVERY, BOXES_EVERY = 5, 30  # seconds
+BLACK_SHARE = 0.04
+
+
+class _Written(NamedTuple):
+    record: dict[str, Any]
+    annotations: list[dict[str, Any]]
+
+
+def write_phantom(out: Path, videos: int, seconds: int, height: int, seed: int = 0) -> None:
+    """Three fifths of the videos train. The first of each split, and every other, has masks."""
+    if not (5 <= videos <= 1000 and 30 <= seconds <= 3600 and 64 <= height <= 1080 and seed >= 0):
+        raise UserError(
+            "Choose 5-1000 videos, 30-3600 seconds, a height of 64-1080 and a seed of 0 or more."
+        )
+    size = height, round(height * 854 / 480)
+    ids = np.split(np.arange(1, videos + 1), [videos * 3 // 5, videos * 4 // 5])
+    with atomic_folder(out) as root, progress_bar("Drawing", total=videos) as progress:
+        (root / "semseg").mkdir()
+        (root / "seg_label_map.txt").write_text("\n".join(CLASSES) + "\n")
+        for split, members in zip(("train", "val", "test"), ids, strict=True):
+            (root / split).mkdir()
+            with_masks, frames = members[::2].tolist(), []
+            for video in members.tolist():
+                scenes = _film(seconds, size, np.random.default_rng([seed, video]))
+                frames += _write_video(root, split, video, scenes, video in with_masks)
+                progress.update()
+            _write_annotations(root, split, frames, with_masks)
+            np.savetxt(root / f"{split}_vids.txt", members)
+            np.savetxt(root / f"{split}_seg_vids.txt", with_masks)
+
+
+def _film(seconds: int, size: Size, rng: np.random.Generator) -> Iterator[Scene]:
+    patient = Patient.random(rng)
+    for second in range(seconds):
+        is_black = rng.random() < BLACK_SHARE
+        yield Scene.black(size) if is_black else patient.draw(second / seconds, size, rng)
+
+
+def _write_video(
+    root: Path, split: str, video: int, scenes: Iterator[Scene], with_masks: bool
+) -> Iterator[_Written]:
+    # Videos start at different points of the 30 s cycle, so that boxes cover every stage.
+    start = 600 - CVS_EVERY * ((5 * video) % (BOXES_EVERY // CVS_EVERY))
+    for second, scene in enumerate(scenes, start):
+        name = f"{video}_{second * FRAME_RATE}"
+        scene.image.save(root / split / f"{name}.jpg", quality=90)
+        has_cvs, has_boxes = second % CVS_EVERY == 0, second % BOXES_EVERY == 0
+        if has_cvs:
+            votes = scene.votes()  # the frames until the next keyframe repeat these
+        record = {
+            "id": video * 10**6 + second * FRAME_RATE,
+            "file_name": f"{name}.jpg",
+            "height": scene.image.height,
+            "width": scene.image.width,
+            "video_id": video,
+            "frame_id": None,
+            "ds": votes,
+            "is_ds_keyframe": has_cvs,
+            "is_det_keyframe": has_boxes,
+        }
+        if has_boxes and with_masks:
+            _semantic(scene).save(root / "semseg" / f"{name}.png")
+        objects = zip(scene.labels, scene.masks, strict=True) if has_boxes else []
+        yield _Written(record, [_annotation(record["id"], *one, with_masks) for one in objects])
+
+
+def _semantic(scene: Scene) -> Image.Image:
+    classes = np.zeros(scene.image.size[::-1], np.uint8)
+    for label, mask in zip(scene.labels, scene.masks, strict=True):
+        classes[mask] = label
+    return Image.fromarray(classes)
+
+
+def _annotation(image_id: object, label: int, mask: np.ndarray, with_mask: bool) -> dict[str, Any]:
+    encoded = coco_mask.encode(np.asfortranarray(mask))
+    return {
+        "image_id": image_id,
+        "category_id": label,
+        "bbox": coco_mask.toBbox(encoded).tolist(),
+        "area": int(mask.sum()),
+        "iscrowd": 0,
+        "segmentation": encoded | {"counts": encoded["counts"].decode()} if with_mask else [],
+    }
+
+
+def _write_annotations(
+    root: Path, split: str, frames: list[_Written], with_masks: list[int]
+) -> None:
+    boxed = [frame for frame in frames if frame.record["is_det_keyframe"]]
+    files = {
+        f"{split}/annotation_coco_vid.json": frames,
+        f"{split}/{CVS_FILE}": [frame for frame in frames if frame.record["is_ds_keyframe"]],
+        f"{split}/{BOX_FILE}": boxed,
+        f"{split}_seg/{BOX_FILE}": [f for f in boxed if f.record["video_id"] in with_masks],
+    }
+    for name, members in files.items():
+        annotations = [annotation for frame in members for annotation in frame.annotations]
+        content = {
+            "images": [frame.record for frame in members],
+            "annotations": [one | {"id": n} for n, one in enumerate(annotations, start=1)],
+            "categories": [{"id": n, "name": name} for n, name in enumerate(CLASSES) if n],
+        }
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(json.dumps(content))

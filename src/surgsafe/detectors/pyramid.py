@@ -1,0 +1,47 @@
+"""A backbone with a feature pyramid, and the visual features that it gives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.ops import FeaturePyramidNetwork
+
+from surgsafe.backbone import Backbone, standardise
+from surgsafe.detectors.roi_align import crop_boxes, mean_in_boxes
+from surgsafe.structures import Detections, size_of
+
+
+class Pyramid(NamedTuple):
+    """Feature maps from fine to coarse. Nodes and edges take the mean inside their boxes."""
+
+    maps: list[Tensor]
+    strides: tuple[int, ...]
+
+    def of_nodes(self, detections: Detections) -> Tensor:
+        return mean_in_boxes(self.maps, self.strides, detections.boxes)
+
+    def of_edges(self, boxes: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        return mean_in_boxes(self.maps, self.strides, boxes)
+
+    def of_frames(self) -> Tensor:
+        return self.maps[-1].mean(dim=(2, 3))
+
+    def crop(self, boxes: Sequence[Tensor], bins: int) -> Tensor:
+        return crop_boxes(self.maps, self.strides, boxes, bins)
+
+
+class PyramidNetwork(nn.Module):
+    def __init__(self, backbone: str, strides: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.backbone = Backbone(backbone, strides)
+        self.backbone.freeze_first_stage()
+        self.fpn = FeaturePyramidNetwork(self.backbone.channels, width)
+
+    def forward(self, images: Tensor) -> Pyramid:
+        strides = self.backbone.strides
+        # Padding makes each stride exact, which anchors and pooling rely on.
+        height, width = size_of(images)
+        padded = F.pad(standardise(images), (0, -width % strides[-1], 0, -height % strides[-1]))
+        levels = {str(level): maps for level, maps in enumerate(self.backbone(padded))}
+        return Pyramid(list(self.fpn(levels).values()), strides)

@@ -1,0 +1,90 @@
+"""RoIAlign over a feature pyramid, as products that use every core.
+
+torchvision's kernel runs on one CPU thread and takes about half of a training step. Bilinear
+sampling is linear and separable, so both functions here give its numbers from per-axis weights.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from surgsafe.boxes import sides
+
+SAMPLES_PER_BIN = 2  # along each axis, as in torchvision's R-CNNs
+
+
+def pyramid_level(boxes: Tensor, strides: Sequence[int]) -> Tensor:
+    """The level that suits each box: stride 16 at 224 pixels (Lin et al. 2017, equation 1)."""
+    ideal_stride = sides(boxes).prod(dim=-1).sqrt() * 16 / 224
+    level = torch.floor(torch.log2(ideal_stride / strides[0]) + 1e-6)
+    return level.clamp(0, len(strides) - 1).long()
+
+
+def mean_in_boxes(maps: Sequence[Tensor], strides: Sequence[int], boxes: Tensor) -> Tensor:
+    """A 1x1 RoIAlign (aligned, adaptive sampling): [B, R, 4] boxes give [B, R, C]."""
+    levels = pyramid_level(boxes, strides)
+    pooled = []
+    for level, (features, stride) in enumerate(zip(maps, strides, strict=True)):
+        x1, y1, x2, y2 = (boxes / stride - 0.5).unbind(dim=-1)
+        rows = _axis_weights(y1, y2, features.shape[2]) * (levels == level)[..., None]
+        columns = _axis_weights(x1, x2, features.shape[3])
+        weights = (rows[..., :, None] * columns[..., None, :]).flatten(2)
+        pooled.append(weights @ features.flatten(2).mT)
+    return torch.stack(pooled).sum(dim=0)
+
+
+def crop_boxes(
+    maps: Sequence[Tensor], strides: Sequence[int], boxes: Sequence[Tensor], bins: int
+) -> Tensor:
+    """torchvision's MultiScaleRoIAlign: one [r, 4] tensor per frame gives [R, C, bins, bins]."""
+    rois = torch.cat(list(boxes))
+    frames = torch.cat([torch.full_like(own[:, 0], i).long() for i, own in enumerate(boxes)])
+    table = torch.cat([features.flatten(2).mT for features in maps], dim=1)  # [B, pixels, C]
+
+    levels = pyramid_level(rois, strides)
+    shapes = levels.new_tensor([features.shape[2:] for features in maps])
+    first_pixel = (shapes.prod(dim=1).cumsum(dim=0) - shapes.prod(dim=1))[levels]
+    height, width = shapes[levels, :, None].unbind(dim=1)
+    rois = rois / levels.new_tensor(strides)[levels, None]
+
+    steps = bins * SAMPLES_PER_BIN
+    fractions = (torch.arange(steps, device=rois.device) + 0.5) / steps
+    x, y = (rois[:, :2, None] + sides(rois).clamp(min=1)[..., None] * fractions).unbind(dim=1)
+    by_row, by_column = (-1, bins, 1, 2 * SAMPLES_PER_BIN, 1), (-1, 1, bins, 1, 2 * SAMPLES_PER_BIN)
+    rows, row_weights = (taps.view(by_row) for taps in _bilinear_taps(y, height))
+    columns, column_weights = (taps.view(by_column) for taps in _bilinear_taps(x, width))
+
+    start = (frames * table.shape[1] + first_pixel).view(-1, 1, 1, 1, 1)
+    pixels = start + rows * width.view(-1, 1, 1, 1, 1) + columns
+    weights = row_weights * column_weights / SAMPLES_PER_BIN**2
+    taps_per_bin = 4 * SAMPLES_PER_BIN**2
+    crops = F.embedding_bag(
+        pixels.reshape(-1, taps_per_bin),
+        table.flatten(0, 1),
+        per_sample_weights=weights.reshape(-1, taps_per_bin).to(table.dtype),
+        mode="sum",
+    )
+    return crops.view(-1, bins, bins, table.shape[2]).permute(0, 3, 1, 2)
+
+
+def _axis_weights(start: Tensor, end: Tensor, length: int) -> Tensor:
+    """Each pixel's weight in the mean of ceil(end - start) even samples, [..., length]."""
+    count = (end - start).ceil()[..., None]
+    sample = torch.arange(length + 1, device=start.device)
+    points = start[..., None] + (sample + 0.5) * (end - start)[..., None] / count.clamp(min=1)
+    pixels, weights = _bilinear_taps(points, start.new_tensor(length))
+    weights = weights * ((sample < count) / count.clamp(min=1))[..., None]
+    totals = weights.new_zeros(*start.shape, length)
+    return totals.scatter_add(-1, pixels.flatten(-2), weights.flatten(-2))
+
+
+def _bilinear_taps(points: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+    """The two pixels around each point of an axis and their weights, both [..., 2]."""
+    inside = (points >= -1) & (points <= length)
+    points = points.clamp(min=0).minimum(length - 1)
+    before = points.floor()
+    pixels = torch.stack([before, (before + 1).minimum(length - 1)], dim=-1).long()
+    weights = torch.stack([1 - (points - before), points - before], dim=-1)
+    return pixels, weights * inside[..., None]

@@ -1,0 +1,17 @@
+"""The error that commands print as a message, without a traceback."""
+
+from collections.abc import Sequence
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+def refuse(subject: object, problems: Sequence[str], most: int = 10) -> None:
+    """Raise one error for a data set's problems, if it has any."""
+    if not problems:
+        return
+    lines = [f"{subject} cannot be used:", *(f"  - {problem}" for problem in problems[:most])]
+    if len(problems) > most:
+        lines.append(f"  and {len(problems) - most} more; `surgsafe data check` lists them all.")
+    raise UserError("\n".join(lines))

@@ -1,0 +1,1 @@
+"""Scores of whole splits, as flat dictionaries."""

@@ -1,0 +1,1 @@
+"""Run folders: naming, training, resuming and reading them."""

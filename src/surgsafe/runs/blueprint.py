@@ -1,0 +1,109 @@
+"""Settings checked against the constructors that they are for.
+
+A `_target_` node of a config names a class, and that class's signature is its schema. One
+checked tree both builds the objects and says what determines a result, so the two cannot differ.
+"""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hydra.utils import get_class
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from surgsafe.errors import UserError
+from surgsafe.files import content_hash
+from surgsafe.settings import INCIDENTAL
+
+
+class Need(NamedTuple):
+    """`{_need_: NAME}` in a config: the trained model of the needed run of that name."""
+
+    name: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Blueprint:
+    target: type
+    arguments: dict[str, Any]
+    is_partial: bool  # `_partial_`: whoever receives it supplies the remaining arguments
+
+    def build(self, needed: Mapping[str, object] | None = None, **changes: Any) -> Any:
+        def built(value: Any) -> Any:
+            if isinstance(value, Need):
+                return (needed or {})[value.name]
+            return value.build(needed) if isinstance(value, Blueprint) else value
+
+        arguments = {name: built(value) for name, value in self.arguments.items()} | changes
+        return partial(self.target, **arguments) if self.is_partial else self.target(**arguments)
+
+    def identity(self) -> dict[str, Any]:
+        """All that can change a result. Defaults are left out, so new settings keep old names."""
+        parameters = inspect.signature(self.target).parameters
+        identity: dict[str, Any] = {"_target_": self.target.__name__}
+        for name, value in self.arguments.items():
+            if INCIDENTAL in getattr(parameters[name].annotation, "__metadata__", ()):
+                continue
+            if isinstance(value, Blueprint):
+                identity[name] = value.identity()
+            elif isinstance(value, Path):
+                identity[name] = _hash_of_file(name, value)
+            elif value != parameters[name].default:
+                identity[name] = value
+        return identity
+
+
+def parse(node: Mapping[str, Any], where: str) -> Blueprint:
+    """Check a resolved config node; `where` is its name in messages."""
+    target = _own_class(node.get("_target_"), where)
+    parameters = inspect.signature(target).parameters
+    arguments: dict[str, Any] = {}
+    for name, value in node.items():
+        if name in ("_target_", "_partial_"):
+            continue
+        if name not in parameters:
+            options = get_close_matches(name, parameters) or list(parameters)
+            raise UserError(f"'{where}' has no setting '{name}'. Try {', '.join(options)}.")
+        place = f"{where}.{name}".lstrip(".")
+        if isinstance(value, Mapping) and "_need_" in value:
+            arguments[name] = Need(value["_need_"])
+        elif isinstance(value, Mapping) and "_target_" in value:
+            arguments[name] = parse(value, place)
+        else:
+            arguments[name] = _checked(value, parameters[name].annotation, place)
+    is_partial = bool(node.get("_partial_"))
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in arguments and not is_partial:
+            raise UserError(f"The setting '{where}.{name}' is missing. Give it a value.")
+    return Blueprint(target, arguments, is_partial)
+
+
+def _own_class(name: object, where: str) -> type:
+    # A run folder may come from anyone, so its config must not be able to call just anything.
+    try:
+        target = get_class(name) if isinstance(name, str) and name.startswith("surgsafe.") else None
+    except (ImportError, ValueError):
+        target = None
+    if target is None or not target.__module__.startswith("surgsafe."):
+        raise UserError(f"'{where}._target_' is {name!r}. It must name a class of surgsafe.")
+    return target
+
+
+def _checked(value: Any, annotation: Any, where: str) -> Any:
+    rules = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    try:
+        # The tuple lets pydantic apply these rules to a dataclass annotation too.
+        return TypeAdapter(tuple[annotation], config=rules).validate_python((value,))[0]
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"]
+        raise UserError(f"The setting '{where}' cannot be {value!r}. {reason}.") from None
+
+
+def _hash_of_file(setting: str, path: Path) -> str:
+    if not path.is_file():
+        raise UserError(f"'{setting}' is {path}, which is no file. Correct the setting.")
+    return content_hash(path)

@@ -1,0 +1,72 @@
+"""What a draft keeps while it trains: the best weights so far, and a point to resume from."""
+
+import logging
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Callback, Checkpoint
+from lightning.pytorch.plugins import TorchCheckpointIO
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+from surgsafe.files import atomic
+from surgsafe.tasks.base import Task
+
+log = logging.getLogger(__name__)
+
+
+class KeepBest(Callback):
+    """Stores the model of the best validation. The file carries its own score for resuming."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
+        assert isinstance(task, Task)
+        if task.merit > self._stored_merit():
+            state = {name: value.contiguous() for name, value in task.model.state_dict().items()}
+            with atomic(self.path) as draft:
+                save_file(state, draft, {"merit": repr(task.merit)})
+
+    def _stored_merit(self) -> float:
+        if not self.path.exists():
+            return -np.inf
+        with safe_open(self.path, "pt") as stored:
+            return float(stored.metadata()["merit"])
+
+
+class ResumePoint(Checkpoint):
+    """Saves after every epoch, and seeds each epoch anew so that resuming changes nothing."""
+
+    def __init__(self, path: Path, seed: int) -> None:
+        self.path, self.seed = path, seed
+
+    def to_resume_from(self) -> Path | None:
+        if not self.path.exists():
+            return None
+        try:
+            epoch = torch.load(self.path, "cpu", weights_only=True, mmap=True)["epoch"]
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            log.warning("%s is damaged, so training starts again.", self.path)
+            return None
+        log.info("Resuming after epoch %d", epoch + 1)
+        return self.path
+
+    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
+        entropy = np.random.SeedSequence([self.seed, trainer.current_epoch])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
+
+    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+        trainer.save_checkpoint(self.path, weights_only=False)
+
+
+class AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning's own writer holds a second copy of the checkpoint in memory."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        with atomic(Path(path)) as draft, draft.open("wb") as file:
+            torch.save(checkpoint, file)

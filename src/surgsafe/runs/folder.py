@@ -1,0 +1,93 @@
+"""The files of a finished run."""
+
+import json
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from surgsafe.errors import UserError
+from surgsafe.files import atomic
+from surgsafe.runs.spec import RunSpec
+from surgsafe.tasks.base import Task
+from surgsafe.weights import load_strictly, read_weights
+
+FORMAT_VERSION = 1
+RECORDED_PACKAGES = ("surgsafe", "torch", "torchvision", "lightning", "torch-geometric", "timm")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def weights_file(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.json"
+
+    def predictions_file(self, split: str) -> Path:
+        return self.path / "predictions" / f"{split}.csv"
+
+    @property
+    def is_finished(self) -> bool:
+        tables = map(self.predictions_file, ("val", "test"))
+        files = (self.config_file, self.weights_file, self.metrics_file, *tables)
+        return all(file.is_file() for file in files)
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.is_finished:
+            raise UserError(
+                f"{self.path} is not a finished run. Give the folder that `surgsafe train` "
+                "printed last."
+            )
+        try:
+            stored = yaml.safe_load(self.config_file.read_bytes())
+            is_newer, config = stored["format_version"] > FORMAT_VERSION, stored["run"]
+        except (yaml.YAMLError, KeyError, TypeError) as error:
+            raise UserError(f"{self.config_file} is damaged. Copy the run again.") from error
+        if is_newer:
+            raise UserError(f"{self.path} was written by a newer surgsafe. Upgrade to open it.")
+        return config
+
+    def read_spec(self) -> RunSpec:
+        return RunSpec.from_config(self.read_config())
+
+    def read_metrics(self) -> dict[str, float]:
+        return json.loads(self.metrics_file.read_bytes())
+
+    def load_task(self) -> Task:
+        """The trained task, from this folder alone."""
+        return self.restore(self.read_spec().build_task())
+
+    def restore(self, task: Task) -> Task:
+        load_strictly(task.model, read_weights(self.weights_file), self.weights_file)
+        return task.eval()
+
+    def write_config(self, config: dict[str, Any], data_fingerprint: str) -> None:
+        versions = {package: version(package) for package in RECORDED_PACKAGES}
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "versions": versions | {"python": platform.python_version()},
+            "data_fingerprint": data_fingerprint,
+            "run": config,
+        }
+        with atomic(self.config_file) as draft:
+            draft.write_text(yaml.safe_dump(stored, sort_keys=False), "utf-8")
+
+    def write_results(self, metrics: dict[str, float], tables: dict[str, pd.DataFrame]) -> None:
+        for split, table in tables.items():
+            with atomic(self.predictions_file(split)) as draft:
+                table.to_csv(draft, index=False)
+        with atomic(self.metrics_file) as draft:
+            draft.write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", "utf-8")

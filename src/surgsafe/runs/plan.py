@@ -1,0 +1,73 @@
+"""Naming a run, and the runs that it needs, by what determines their results."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from surgsafe.data.module import DataModule
+from surgsafe.data.records import SPLITS
+from surgsafe.errors import UserError
+from surgsafe.files import content_hash
+from surgsafe.runs.folder import RunFolder
+from surgsafe.runs.spec import RunSpec
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run whose settings and data have been checked. It may or may not be finished."""
+
+    spec: RunSpec
+    data: DataModule
+    data_fingerprint: str
+    needs: dict[str, "Plan | RunFolder"]  # a folder where the user chose the run
+    folder: RunFolder
+
+
+def plan_run(config: dict[str, Any], runs: Path) -> Plan:
+    """Plan a resolved run config. Each of its needs is such a config, or a run's path."""
+    chosen = {
+        name: RunFolder(Path(need).expanduser())
+        for name, need in config["needs"].items()
+        if isinstance(need, str)
+    }
+    stored = {name: folder.read_config() for name, folder in chosen.items()}
+    spec = RunSpec.from_config(config | {"needs": config["needs"] | stored})
+    _check_sizes(spec)
+    data = spec.data.build()
+    fingerprint = _digest(data.load(SPLITS))
+    needs: dict[str, Plan | RunFolder] = {
+        name: chosen.get(name) or plan_run(need, runs) for name, need in config["needs"].items()
+    }
+    identity = {
+        "task": spec.task.identity(),
+        "revision": spec.task.target.revision,  # type: ignore[attr-defined]
+        "data": spec.data.identity(),
+        "data_fingerprint": fingerprint,
+        "needs": {name: _identity_of_need(need) for name, need in needs.items()},
+    }
+    label = "-".join([*map(str, config["about"].values()), f"seed{spec.seed}"])
+    folder = RunFolder(runs / f"{label}-{_digest(identity)[:12]}")
+    return Plan(spec, data, fingerprint, needs, folder)
+
+
+def _check_sizes(spec: RunSpec) -> None:
+    size = spec.data.arguments.get("size")
+    for name, need in spec.needs.items():
+        if (trained_at := need.data.arguments.get("size")) != size:
+            raise UserError(
+                f"The {name} run was trained at size {trained_at}, and this run asks for {size}. "
+                "Use the same recipe, or set data.size."
+            )
+
+
+def _identity_of_need(need: Plan | RunFolder) -> object:
+    if isinstance(need, Plan):
+        return need.folder.path.name
+    # The name holds the hash of its settings, but a folder can be renamed.
+    return [need.read_config()["task"], content_hash(need.weights_file)]
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,35 @@
+"""The description of a run, as a config gives it and as its folder stores it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+from surgsafe.runs.blueprint import Blueprint, parse
+from surgsafe.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    config: dict[str, Any]  # resolved: `about`, `data`, `task` and `needs`
+    data: Blueprint
+    task: Blueprint
+    needs: dict[str, "RunSpec"]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "RunSpec":
+        needs = {name: cls.from_config(need) for name, need in config["needs"].items()}
+        return cls(
+            dict(config), parse(config["data"], "data"), parse(config["task"], "task"), needs
+        )
+
+    @property
+    def seed(self) -> int:
+        return self.data.arguments["seed"]
+
+    def build_task(self, needed: Mapping[str, nn.Module] | None = None) -> Task:
+        """Without trained `needed` models, the task gets blank ones of the same architecture."""
+        if needed is None:
+            needed = {name: need.build_task().model for name, need in self.needs.items()}
+        return self.task.build(needed)

@@ -1,0 +1,14 @@
+"""Types for constructor arguments. A run's settings are checked against these annotations."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Incidental:
+    """Marks an argument that cannot change a result, and so is no part of a run's name."""
+
+
+INCIDENTAL = _Incidental()

@@ -1,0 +1,1 @@
+"""One thin LightningModule for each kind of training."""

@@ -1,0 +1,57 @@
+"""How a task is optimised."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import nn
+from torch.optim.lr_scheduler import LambdaLR
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """An optimiser and the course of its learning rate.
+
+    Args:
+        lr_factors: Multiplies the rate of each parameter whose name contains the key.
+        drop_epochs: The rate falls tenfold after each of these numbers of epochs.
+        cosine: The rate also falls along a half cosine to zero.
+        clip: The largest norm of the whole gradient.
+        max_batches: Ends each epoch early.
+        validate_every: Epochs between validations, lowered until it divides `epochs`.
+    """
+
+    optimizer: Literal["sgd", "adamw"]
+    lr: PositiveFloat
+    epochs: PositiveInt
+    weight_decay: NonNegativeFloat = 0
+    lr_factors: dict[str, PositiveFloat] = field(default_factory=dict)
+    warmup_steps: NonNegativeInt = 0
+    drop_epochs: tuple[PositiveInt, ...] = ()
+    cosine: bool = False
+    clip: PositiveFloat | None = None
+    max_batches: PositiveInt | None = None
+    validate_every: PositiveInt = 1
+
+    def optimise(self, module: nn.Module, steps: int) -> tuple[torch.optim.Optimizer, LambdaLR]:
+        by_factor = defaultdict(list)
+        for name, parameter in module.named_parameters():
+            if parameter.requires_grad:
+                factor = math.prod(f for part, f in self.lr_factors.items() if part in name)
+                by_factor[factor].append(parameter)
+        groups = [{"params": group, "lr": self.lr * factor} for factor, group in by_factor.items()]
+        optimizer = (
+            torch.optim.SGD(groups, momentum=0.9, weight_decay=self.weight_decay)
+            if self.optimizer == "sgd"
+            else torch.optim.AdamW(groups, weight_decay=self.weight_decay)
+        )
+        return optimizer, LambdaLR(optimizer, lambda step: self.rate_factor(step, steps))
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        epoch = step * self.epochs // steps
+        warmup = min(1, (step + 1) / max(self.warmup_steps, 1))
+        drops = 0.1 ** sum(epoch >= drop for drop in self.drop_epochs)
+        return warmup * drops * ((1 + math.cos(math.pi * step / steps)) / 2 if self.cosine else 1)

@@ -1,0 +1,45 @@
+"""Fetching and loading pretrained weights. A failure is an error, never a random start."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from surgsafe.errors import UserError
+
+
+@contextmanager
+def fetching(what: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a model hub's client raises into a message."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UserError(f"Could not fetch {what} ({cause}). {remedy}") from error
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    with fetching(f"the weights in {path}", "Give a whole .safetensors or .pth state dict."):
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The part of a state dict that belongs to one submodule."""
+    start = f"{prefix}."
+    return {key.removeprefix(start): state[key] for key in state if key.startswith(start)}
+
+
+def load_strictly(module: nn.Module, state: Mapping[str, Tensor], source: object) -> None:
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        mismatch = " ".join(str(error).split())[:300]
+        raise UserError(
+            f"The weights from {source} do not fit this network: {mismatch}... "
+            "Use weights that were saved from the same architecture."
+        ) from error
