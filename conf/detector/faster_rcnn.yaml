@@ -10,6 +10,8 @@ detector:
   strides: ${network.rcnn.strides}
   hidden: ${network.rcnn.hidden}
   anchor_scales: ${network.rcnn.anchor_scales}
+  anchor_iou: ${network.rcnn.anchor_iou}
+  proposal_iou: ${network.rcnn.proposal_iou}
   proposals: ${network.rcnn.proposals}
   samples: ${network.rcnn.samples}
   min_score: 0.05

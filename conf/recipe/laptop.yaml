@@ -3,16 +3,18 @@
 recipe: laptop
 
 network:
-  backbone: resnet18.a1_in1k
+  backbone: mobilenetv3_large_100.ra_in1k
   detector_weights: imagenet
-  width: 64
+  width: 96
   hidden: 128
   rcnn:
     strides: [8, 16, 32]
     hidden: 256
     anchor_scales: [3, 4.5]
-    proposals: 48
-    samples: 64
+    anchor_iou: 0.5
+    proposal_iou: 0.5
+    proposals: 100
+    samples: 96
 
 data:
   augmentation: {operations: 1, magnitude: 4, zoom: 0.3}

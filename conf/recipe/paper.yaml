@@ -11,5 +11,7 @@ network:
     strides: [4, 8, 16, 32]
     hidden: 1024
     anchor_scales: [8]
+    anchor_iou: 0.7
+    proposal_iou: 0.7
     proposals: 1000
     samples: 512

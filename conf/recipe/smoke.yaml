@@ -11,6 +11,8 @@ network:
     strides: [8, 16, 32]
     hidden: 16
     anchor_scales: [3]
+    anchor_iou: 0.7
+    proposal_iou: 0.7
     proposals: 16
     samples: 16
 

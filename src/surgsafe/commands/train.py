@@ -42,9 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _train(config: "DictConfig") -> None:
+    from hydra.core.hydra_config import HydraConfig
+
     from surgsafe.runs.config import job_of
 
-    folder = job_of(config).carry_out()
+    folder = job_of(config, HydraConfig.get().overrides.task).carry_out()
     print_scores(folder.read_metrics())
     print(folder.path, flush=True)
 

@@ -1,9 +1,10 @@
 """Faster R-CNN, assembled from torchvision's parts."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 import torch
-from pydantic import FilePath, PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 from torchvision.models.detection.anchor_utils import AnchorGenerator
@@ -28,19 +29,23 @@ class RCNN(Detector):
     Args:
         weights: Where training starts. A file holds a state dict of torchvision's detector.
         anchor_scales: Anchor sizes at each level, in multiples of its stride.
+        anchor_iou: The overlap with a true box from which an anchor counts as positive.
         proposals: Proposals kept for each frame.
+        proposal_iou: The overlap from which the weaker of two proposals is dropped.
         samples: Proposals of each frame that train the box head.
     """
 
     def __init__(
         self,
         backbone: str = "resnet50.a1_in1k",
-        weights: Literal["coco", "imagenet", "random"] | FilePath = "coco",
+        weights: Literal["coco", "imagenet", "random"] | Path = "coco",
         strides: tuple[PositiveInt, ...] = (4, 8, 16, 32),
         width: PositiveInt = 256,
         hidden: PositiveInt = 1024,
         anchor_scales: tuple[float, ...] = (8,),
+        anchor_iou: Annotated[float, Field(ge=0.3, le=1)] = 0.7,
         proposals: PositiveInt = 1000,
+        proposal_iou: Fraction = 0.7,
         samples: PositiveInt = 512,
         min_score: Fraction = 0.05,
         nms_iou: Fraction = 0.3,
@@ -51,7 +56,18 @@ class RCNN(Detector):
         self.feature_width, self.max_detections = width, max_detections
         self.min_score, self.nms_iou = min_score, nms_iou
         self.pyramid = PyramidNetwork(backbone, strides, width)
-        self.rpn = _proposal_network(strides, anchor_scales, width, proposals)
+        sizes = [[scale * s for scale in anchor_scales] for s in (*strides, 2 * strides[-1])]
+        self.rpn = RegionProposalNetwork(
+            AnchorGenerator(sizes, [ASPECT_RATIOS] * len(sizes)),
+            RPNHead(width, len(anchor_scales) * len(ASPECT_RATIOS)),
+            fg_iou_thresh=anchor_iou,
+            bg_iou_thresh=0.3,
+            batch_size_per_image=256,
+            positive_fraction=0.5,
+            pre_nms_top_n=dict.fromkeys(["training", "testing"], max(proposals, 300)),
+            post_nms_top_n=dict.fromkeys(["training", "testing"], proposals),
+            nms_thresh=proposal_iou,
+        )
         self.box_head = BoxHead(width, hidden, samples)
         if weights not in ("imagenet", "random"):
             # torchvision trained its COCO detectors with no epsilon in BatchNorm.
@@ -112,24 +128,6 @@ class RCNN(Detector):
         boxes, scores = boxes[proposal, labels], probabilities[proposal, labels]
         best = batched_nms(boxes, scores, labels, self.nms_iou)[: self.max_detections]
         return boxes[best], labels[best], scores[best], probabilities[proposal[best]]
-
-
-def _proposal_network(
-    strides: tuple[int, ...], anchor_scales: tuple[float, ...], width: int, proposals: int
-) -> RegionProposalNetwork:
-    sizes = [[scale * stride for scale in anchor_scales] for stride in (*strides, 2 * strides[-1])]
-    candidates = max(proposals, 300)  # at each level, before suppression
-    return RegionProposalNetwork(
-        AnchorGenerator(sizes, [ASPECT_RATIOS] * len(sizes)),
-        RPNHead(width, len(anchor_scales) * len(ASPECT_RATIOS)),
-        fg_iou_thresh=0.7,
-        bg_iou_thresh=0.3,
-        batch_size_per_image=256,
-        positive_fraction=0.5,
-        pre_nms_top_n={"training": candidates, "testing": candidates},
-        post_nms_top_n={"training": proposals, "testing": proposals},
-        nms_thresh=0.7,
-    )
 
 
 def _as_targets(truth: Objects) -> Targets:

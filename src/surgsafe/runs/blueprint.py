@@ -24,6 +24,14 @@ class Need(NamedTuple):
     """`{_need_: NAME}` in a config: the trained model of the needed run of that name."""
 
     name: str
+    kind: type
+
+    def among(self, needed: Mapping[str, object]) -> object:
+        if not isinstance(needed[self.name], self.kind):
+            raise UserError(
+                f"The run given as {self.name} is of another kind. Give a {self.name} run."
+            )
+        return needed[self.name]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Blueprint:
     def build(self, needed: Mapping[str, object] | None = None, **changes: Any) -> Any:
         def built(value: Any) -> Any:
             if isinstance(value, Need):
-                return (needed or {})[value.name]
+                return value.among(needed or {})
             return value.build(needed) if isinstance(value, Blueprint) else value
 
         arguments = {name: built(value) for name, value in self.arguments.items()} | changes
@@ -48,7 +56,9 @@ class Blueprint:
         for name, value in self.arguments.items():
             if INCIDENTAL in getattr(parameters[name].annotation, "__metadata__", ()):
                 continue
-            if isinstance(value, Blueprint):
+            if isinstance(value, Need):
+                identity[name] = value.name
+            elif isinstance(value, Blueprint):
                 identity[name] = value.identity()
             elif isinstance(value, Path):
                 identity[name] = _hash_of_file(name, value)
@@ -58,19 +68,20 @@ class Blueprint:
 
 
 def parse(node: Mapping[str, Any], where: str) -> Blueprint:
-    """Check a resolved config node; `where` is its name in messages."""
+    """Check a resolved config node; messages call it by its `_name_`, or else by `where`."""
+    where = node.get("_name_", where)
     target = _own_class(node.get("_target_"), where)
     parameters = inspect.signature(target).parameters
     arguments: dict[str, Any] = {}
     for name, value in node.items():
-        if name in ("_target_", "_partial_"):
+        if name in ("_target_", "_partial_", "_name_"):
             continue
         if name not in parameters:
             options = get_close_matches(name, parameters) or list(parameters)
             raise UserError(f"'{where}' has no setting '{name}'. Try {', '.join(options)}.")
         place = f"{where}.{name}".lstrip(".")
         if isinstance(value, Mapping) and "_need_" in value:
-            arguments[name] = Need(value["_need_"])
+            arguments[name] = Need(value["_need_"], parameters[name].annotation)
         elif isinstance(value, Mapping) and "_target_" in value:
             arguments[name] = parse(value, place)
         else:

@@ -1,5 +1,7 @@
 """From Hydra's composed config to a job."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,14 +40,34 @@ class Job:
         return train(self.plan(), self.machine, self.force)
 
 
-def job_of(config: DictConfig) -> Job:
+def job_of(config: DictConfig, overrides: Sequence[str] = ()) -> Job:
     if OmegaConf.is_missing(config.data, "root"):
         raise UserError("Say where the data is: data.root=PATH")
+    config = deepcopy(config)
+    OmegaConf.set_struct(config, False)
+    for name, node in config.items_ex(resolve=False):
+        if isinstance(node, DictConfig) and "_target_" in node and name != "job":
+            node["_name_"] = name  # so that messages call a setting what the user does
     try:
         job = _resolved(config.job)
     except OmegaConfBaseException as error:
         raise UserError(f"A setting cannot be resolved: {error}") from error
+    for override in overrides:
+        if override.startswith("+"):
+            _check_effect(config, override.lstrip("+").partition("=")[0], job)
     return parse(job, "").build()
+
+
+def _check_effect(config: DictConfig, key: str, job: dict[str, Any]) -> None:
+    """Hydra lets `+` add any key at all, so a mistyped one would be ignored in silence."""
+    changed = deepcopy(config)
+    OmegaConf.update(changed, key, "another value", merge=False)
+    try:
+        is_used = _resolved(changed.job) != job
+    except OmegaConfBaseException:
+        is_used = True
+    if not is_used:
+        raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them all.")
 
 
 def _resolved(node: DictConfig) -> Any:

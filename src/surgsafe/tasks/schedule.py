@@ -10,6 +10,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import nn
 from torch.optim.lr_scheduler import LambdaLR
 
+Part = Literal["backbone", "semantics", "reconstruction"]
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -28,7 +30,7 @@ class Schedule:
     lr: PositiveFloat
     epochs: PositiveInt
     weight_decay: NonNegativeFloat = 0
-    lr_factors: dict[str, PositiveFloat] = field(default_factory=dict)
+    lr_factors: dict[Part, PositiveFloat] = field(default_factory=dict)
     warmup_steps: NonNegativeInt = 0
     drop_epochs: tuple[PositiveInt, ...] = ()
     cosine: bool = False

@@ -1,0 +1,124 @@
+"""The faults that LG-CVS invites."""
+
+import math
+
+import pytest
+import torch
+from helpers import random_detections
+from safetensors.torch import load_file
+
+from surgsafe.boxes import jitter
+from surgsafe.cvs.base import Assessment
+from surgsafe.runs.folder import RunFolder
+from surgsafe.structures import Detections, size_of
+from surgsafe.weights import under
+
+
+@pytest.fixture
+def task(lg_cvs_run):
+    return RunFolder(lg_cvs_run).load_task()
+
+
+@pytest.fixture
+def batch(smoke):
+    return next(iter(smoke.plan("experiment=lg_cvs").data.scoring_loader("train")))
+
+
+def test_every_trainable_parameter_gets_a_gradient(task, batch):
+    with torch.no_grad():  # a fresh residual block ends in a zero, which hides the layers before
+        for parameter in task.parameters():
+            parameter += 0.01 * torch.randn_like(parameter)
+    # Large frames and boxes of every size reach every level of the pyramid.
+    images = torch.randint(256, (2, 3, 480, 480), dtype=torch.uint8)
+    found = random_detections([16, 5], (480, 480))
+    found.boxes[:, 0] = torch.tensor([0, 0, 480, 480])
+    task.model.frozen.forward = lambda _: found
+    objects = batch.objects._replace(boxes=found.boxes, labels=found.labels)
+    frames = batch._replace(
+        images=images, votes=batch.votes[:2], annotated=batch.annotated[:2], objects=objects
+    )
+    sum(task.train().losses(frames).values()).backward()
+    trainable = {name: p for name, p in task.named_parameters() if p.requires_grad}
+    assert [name for name, p in trainable.items() if p.grad is None or not p.grad.any()] == []
+    parts = {name.removeprefix("model.").split(".")[0] for name in trainable}
+    assert parts == {"backbone", "graph_head", "decoder", "classifier", "reconstruction"}
+
+
+def test_changing_an_edge_changes_the_logits(task, batch):
+    model, size = task.model, size_of(batch.images)
+    graph = model(batch.images).graph
+    features, valid = graph.edge_features.clone(), graph.edges.valid.clone()
+    features[0, 0] += 1
+    valid[0, 0] = False
+    before = model.classifier(model.decoder(graph, size))
+    for changed in (
+        graph._replace(edge_features=features),
+        graph._replace(edges=graph.edges._replace(valid=valid)),
+    ):
+        after = model.classifier(model.decoder(changed, size))
+        assert (after[0] - before[0]).abs().max() > 1e-5
+        torch.testing.assert_close(after[1:], before[1:])
+
+
+@pytest.mark.parametrize("counts", [[0, 1, 16, 2], [16, 5, 1, 0], [0, 0, 0, 0]])
+def test_a_frame_scores_the_same_alone_and_in_any_batch(task, batch, counts):
+    found, images = random_detections(counts), batch.images[:4]
+    task.model.frozen.forward = lambda _: found
+    together = task.model(images).logits
+    assert together.isfinite().all()
+    for frame, count in enumerate(counts):
+        unpadded = Detections(*(field[frame : frame + 1, :count] for field in found[:4]))
+        task.model.frozen.forward = lambda _, own=unpadded: own
+        alone = task.model(images[frame : frame + 1]).logits
+        torch.testing.assert_close(alone[0], together[frame], atol=1e-4, rtol=0)
+
+
+def test_the_detector_too_treats_each_frame_alone(task, batch):
+    alone = torch.cat([task.model(image[None]).logits for image in batch.images])
+    torch.testing.assert_close(alone, task.model(batch.images).logits, atol=1e-4, rtol=0)
+
+
+def test_jitter_is_uniform_on_both_sides():
+    boxes = torch.tensor([10.0, 10, 90, 30]).expand(20_000, 4)
+    noise = (jitter(boxes, 0.125) - boxes) / (0.125 * torch.tensor([80, 20, 80, 20]))
+    levels = torch.linspace(0, 1, 11)
+    expected = (2 * levels - 1)[:, None].expand(-1, 4)
+    torch.testing.assert_close(noise.quantile(levels, dim=0), expected, atol=0.03, rtol=0)
+    torch.testing.assert_close(noise.T.corrcoef(), torch.eye(4), atol=0.03, rtol=0)
+
+
+def test_jitter_moves_the_graphs_boxes_in_training_only(task, batch):
+    scored = task.model(batch.images)
+    trained = task.model.train()(batch.images)
+    assert torch.equal(scored.graph.nodes.boxes, scored.detections.boxes)
+    assert torch.equal(trained.detections.boxes, scored.detections.boxes)
+    assert not torch.equal(trained.graph.nodes.boxes, trained.detections.boxes)
+
+
+def test_the_frozen_detector_is_bit_identical_after_stage_2(smoke, lg_cvs_run):
+    before = load_file(smoke.train("experiment=detector") / "model.safetensors")
+    after = load_file(lg_cvs_run / "model.safetensors")
+    for old, new in (("detector", "frozen.detector"), ("graph_head.relpn",) * 2):
+        torch.testing.assert_close(under(new, after), under(old, before), atol=0, rtol=0)
+
+    original, copy = under("detector.pyramid", before), under("backbone", after)
+    moved = {name for name in original if not torch.equal(original[name], copy[name])}
+    assert any("layer2" in name for name in moved)
+    assert not any(part in name for name in moved for part in ("body.conv1", "layer1", "running"))
+    torch.testing.assert_close(copy, original, atol=1e-3, rtol=0)  # it started as the detector's
+
+
+def test_scoring_never_sees_a_true_box(task, batch):
+    assert batch.objects.valid.any()
+    blind = batch._replace(objects=None, annotated=None, votes=None)
+    assert torch.equal(
+        task.predict_step(blind).probabilities, task.predict_step(batch).probabilities
+    )
+
+
+def test_the_cvs_loss_weighs_positives(task, batch):
+    task.reconstruction = None
+    task.positive_weights = torch.tensor([3.0, 4, 5])
+    task.model.forward = lambda _: Assessment(torch.full((1, 3), math.log(3)), None)
+    loss = task.losses(batch._replace(votes=torch.tensor([[2 / 3, 1 / 3, 1]])))["cvs"]
+    assert loss.item() == pytest.approx(-((3 + 5) * math.log(3 / 4) + math.log(1 / 4)) / 3)

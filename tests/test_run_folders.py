@@ -1,0 +1,189 @@
+"""Finishing, resuming, forcing and reading runs."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+from helpers import Command, refusal, surgsafe
+from PIL import Image
+from safetensors.torch import load_file
+
+from surgsafe.runs.folder import RunFolder
+from surgsafe.runs.workshop import produce
+from surgsafe.tasks.base import Task
+
+
+@pytest.fixture
+def fresh(phantom, tmp_path):
+    return Command(phantom, tmp_path / "runs")
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Records each training step's epoch; raises `steps.error` on reaching `steps.fail_at`."""
+
+    class Steps(list):
+        fail_at, error = None, OSError(28, "No space left on device")
+
+    taken, step = Steps(), Task.training_step
+
+    def recording(self, batch):
+        if len(taken) == taken.fail_at:
+            taken.fail_at = None
+            raise taken.error
+        taken.append(self.current_epoch)
+        return step(self, batch)
+
+    monkeypatch.setattr(Task, "training_step", recording)
+    return taken
+
+
+def assert_same_weights(first, second):
+    states = [load_file(run / "model.safetensors") for run in (first, second)]
+    torch.testing.assert_close(*states, atol=0, rtol=0)
+
+
+def test_a_run_holds_its_config_scores_and_a_row_for_every_keyframe(lg_cvs_run):
+    stored = yaml.safe_load((lg_cvs_run / "config.yaml").read_text())
+    assert stored["format_version"] == 1
+    assert stored["versions"]["torch"] == torch.__version__.split("+")[0]
+    metrics = json.loads((lg_cvs_run / "metrics.json").read_text())
+    assert all(0 <= metrics[f"test/{key}"] <= 1 for key in ("cvs_map", "box_map", "box_map_50"))
+    for split in ("val", "test"):
+        table = pd.read_csv(lg_cvs_run / f"predictions/{split}.csv")
+        assert list(table)[:5] == ["video", "frame", "c1", "c2", "c3"]
+        assert len(table) == 24
+    assert not (lg_cvs_run / "last.ckpt").exists()
+
+
+def test_the_stored_model_is_the_best_on_validation(smoke):
+    run = smoke.train(
+        "experiment=lg_cvs", "reconstruction=false", "stage2.epochs=4", "stage2.lr=0.03"
+    )
+    curve = pd.read_csv(run / "logs/version_0/metrics.csv")["val/cvs_map"].dropna()
+    assert curve.nunique() == 4
+    assert RunFolder(run).read_metrics()["val/cvs_map"] == pytest.approx(curve.max())
+
+
+def test_a_finished_run_is_not_repeated(smoke, lg_cvs_run, steps):
+    assert smoke.train("experiment=lg_cvs") == lg_cvs_run
+    assert steps == []
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_interrupted_run_resumes_to_the_same_weights(fresh, lg_cvs_run, steps, workers):
+    overrides = "experiment=lg_cvs", f"data.workers={workers}"
+    for steps.fail_at in (1, 5):  # in the second epoch of each stage
+        assert "No space left" in fresh.refusal(*overrides)
+        assert not list(fresh.runs.glob("lg_cvs*"))
+    assert_same_weights(fresh.train(*overrides), lg_cvs_run)
+    assert steps == [0, 1, 0, 0, 1, 1, 1]
+
+
+def test_a_killed_process_resumes(fresh, smoke):
+    overrides = "experiment=detector", "stage1.epochs=12"
+    command = [sys.executable, "-m", "surgsafe", "train", *fresh.overrides(*overrides)]
+    with subprocess.Popen(command) as process:
+        while process.poll() is None and not list(fresh.runs.glob(".unfinished/*/last.ckpt")):
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert_same_weights(fresh.train(*overrides), smoke.train(*overrides))
+
+
+def test_a_damaged_checkpoint_is_not_trusted(fresh, smoke, steps):
+    steps.fail_at = 1
+    fresh.refusal("experiment=detector")
+    (checkpoint,) = fresh.runs.glob(".unfinished/*/last.ckpt")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    assert_same_weights(fresh.train("experiment=detector"), smoke.train("experiment=detector"))
+
+
+def test_force_keeps_the_old_run_until_the_new_one_is_whole(fresh, steps):
+    run = fresh.train("experiment=detector")
+    (run / "old").touch()
+    steps.fail_at = 3
+    fresh.refusal("experiment=detector", "force=true")
+    assert (run / "old").exists()
+    assert fresh.train("experiment=detector", "force=true") == run
+    assert RunFolder(run).is_finished
+    assert not (run / "old").exists()
+
+
+def test_two_who_want_one_run_make_it_once(lg_cvs_run, tmp_path):
+    drafts = []
+
+    def make(draft):
+        drafts.append(draft)
+        time.sleep(0.2)
+        shutil.copytree(lg_cvs_run, draft.path, dirs_exist_ok=True)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(produce, [RunFolder(tmp_path / "run")] * 2, [make] * 2))
+    assert len(drafts) == 1
+
+
+def test_a_detector_may_be_given_by_path(fresh, smoke, lg_cvs_run):
+    detector = smoke.train("experiment=detector")
+    run = fresh.train("experiment=lg_cvs", f"detector_run='{detector}'")
+    assert not list(fresh.runs.glob("detector*"))
+    assert_same_weights(run, lg_cvs_run)
+    assert "detector" in fresh.refusal("experiment=lg_cvs", f"detector_run='{lg_cvs_run}'")
+
+
+def test_evaluate_needs_only_the_run_and_a_test_split(lg_cvs_run, download, tmp_path):
+    run, out = shutil.copytree(lg_cvs_run, tmp_path / "moved"), tmp_path / "out"
+    for split in ("train", "val"):
+        shutil.rmtree(download / split)
+    surgsafe("evaluate", run, "--data", download, "--out", out)
+    stored = {k: v for k, v in RunFolder(run).read_metrics().items() if k.startswith("test/")}
+    assert RunFolder(out).read_metrics() == pytest.approx(stored, abs=1e-3)
+    tables = [pd.read_csv(folder / "predictions/test.csv") for folder in (run, out)]
+    pd.testing.assert_frame_equal(*tables, atol=1e-3)
+
+
+def test_evaluate_does_not_write_into_a_run(lg_cvs_run, phantom):
+    assert "holds a run" in refusal("evaluate", lg_cvs_run, "--data", phantom, "--out", lg_cvs_run)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("config.yaml", b"format_version: 1", b"format_version: 2", "newer surgsafe"),
+        ("config.yaml", b"surgsafe.tasks.cvs.CVSTask", b"builtins.dict", "class of surgsafe"),
+        ("config.yaml", b"run:", b"run: [", "damaged"),
+        ("model.safetensors", b"classifier.bias", b"classifier.bios", "do not fit"),
+        ("model.safetensors", b"{", b"?", "model.safetensors"),
+    ],
+)
+def test_a_bad_run_folder_is_refused(lg_cvs_run, phantom, tmp_path, file, old, new, message):
+    run = shutil.copytree(lg_cvs_run, tmp_path / "run")
+    (run / file).write_bytes((run / file).read_bytes().replace(old, new, 1))
+    assert message in refusal("evaluate", run, "--data", phantom, "--out", tmp_path / "out")
+
+
+def test_picture(lg_cvs_run, phantom, tmp_path):
+    surgsafe("picture", lg_cvs_run, "--data", phantom, "--out", tmp_path / "sheet.png")
+    with Image.open(tmp_path / "sheet.png") as sheet:
+        assert len(sheet.getcolors(10**6)) > 1000
+
+
+@pytest.mark.gpu
+def test_a_gpu_run_scores_the_same_on_the_cpu(fresh):
+    overrides = fresh.overrides("experiment=lg_cvs")
+    overrides.remove("machine.accelerator=cpu")
+    torch.cuda.reset_peak_memory_stats()
+    run = RunFolder(fresh.runs / surgsafe("train", *overrides).splitlines()[-1])
+    assert torch.cuda.max_memory_allocated() > 0
+    batch = next(iter(fresh.plan("experiment=lg_cvs").data.scoring_loader("test")))
+    on_gpu = pd.read_csv(run.predictions_file("test"))[["c1", "c2", "c3"]][: len(batch.images)]
+    on_cpu = run.load_task().predict_step(batch).probabilities.detach().numpy()
+    assert on_cpu == pytest.approx(on_gpu.to_numpy(), abs=0.05)
