@@ -34,7 +34,7 @@ class Backbone(nn.Module):
             raise UserError(f"timm has no backbone '{name}'. Try resnet50.a1_in1k.")
         self.name = name
         self.body = timm.create_model(name, features_only=True)
-        stages = self.body.feature_info.get_dicts()  # type: ignore[operator,union-attr]
+        stages = self.body.feature_info.get_dicts()
         self._stages = {stage["reduction"]: (index, stage) for index, stage in enumerate(stages)}
         if not set(strides) <= set(self._stages):
             raise UserError(f"{name} has strides {list(self._stages)}; choose among those.")

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.typing import LineStyleType
 
 from surgsafe.boxes import centres
 from surgsafe.cvs.base import Assessment
@@ -20,7 +21,7 @@ from surgsafe.structures import CLASSES, CRITERIA, RELATIONS, Frames, is_achieve
 from surgsafe.tasks.cvs import CVSTask
 
 CLASS_COLOURS = ("none", "#f0e442", "#cc79a7", "#ff5030", "#00d090", "#56b4e9", "#ffffff")
-RELATION_STYLES = ("none", "solid", "dashed", "dotted")
+RELATION_STYLES: tuple[LineStyleType, ...] = ("none", "solid", "dashed", "dotted")
 SHOWN_SCORE = 0.4  # the graph holds weaker detections too, which would hide the picture
 ROWS, COLUMNS = 3, 3
 

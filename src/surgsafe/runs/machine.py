@@ -28,6 +28,7 @@ class Machine:
     def trainer(self, **options: Any) -> Trainer:
         _quieten_lightning()
         use_gpu = self.accelerator != "cpu" and torch.cuda.is_available()
+        options = {"logger": False, "enable_checkpointing": False} | options
         return Trainer(
             accelerator="cuda" if use_gpu else "cpu",
             devices=1,
@@ -35,7 +36,7 @@ class Machine:
             callbacks=[*options.pop("callbacks", []), Progress()],
             enable_progress_bar=False,
             enable_model_summary=False,
-            **{"logger": False, "enable_checkpointing": False} | options,
+            **options,
         )
 
 

@@ -16,7 +16,8 @@ def score_splits(
     task: Task, data: DataModule, splits: Sequence[str], machine: Machine
 ) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
     """Flat metrics such as `test/cvs_map`, and each split's table of predictions."""
-    metrics, tables = {}, {}
+    metrics: dict[str, float] = {}
+    tables = {}
     for split in splits:
         outcomes = list(machine.trainer().predict(task, data.scoring_loader(split)) or [])
         metrics |= {f"{split}/{name}": score for name, score in task.score(outcomes).items()}

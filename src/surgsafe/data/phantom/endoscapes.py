@@ -39,7 +39,8 @@ def write_phantom(out: Path, videos: int, seconds: int, height: int, seed: int =
         (root / "seg_label_map.txt").write_text("\n".join(CLASSES) + "\n")
         for split, members in zip(("train", "val", "test"), ids, strict=True):
             (root / split).mkdir()
-            with_masks, frames = members[::2].tolist(), []
+            with_masks = members[::2].tolist()
+            frames: list[_Written] = []
             for video in members.tolist():
                 scenes = _film(seconds, size, np.random.default_rng([seed, video]))
                 frames += _write_video(root, split, video, scenes, video in with_masks)
