@@ -3,6 +3,7 @@ defaults:
   - data: endoscapes
   - stage: [detection, cvs]
   - detector: faster_rcnn
+  - classifier: resnet18
   - experiment: ???
   - recipe: paper
   - override hydra/job_logging: none

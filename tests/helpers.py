@@ -94,3 +94,7 @@ def random_detections(counts, size=(64, 112), slots=16):
 
 def edge_set(edges, frame=0):
     return {tuple(pair) for pair in edges.pairs[frame][edges.valid[frame]].tolist()}
+
+
+def options(group):
+    return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))

@@ -87,7 +87,7 @@ def mac_litter(root):
 
 
 def train_seg_absent(root):
-    (root / "25").mkdir()
+    shutil.rmtree(root / "25/train_2")
     (root / "train_seg").rename(root / "25/train_2")
 
 
@@ -132,6 +132,13 @@ def test_a_quirk_changes_nothing(phantom, download, quirk):
 
 def test_the_parent_folder_will_do(phantom):
     assert fingerprints(phantom.parent) == fingerprints(phantom)
+
+
+def test_a_fold_limits_every_kind_of_label_in_training_alone(phantom):
+    source = Endoscapes(phantom, "25/train_2")
+    for labels in ("cvs", "boxes", "masks"):
+        assert {frame.video for frame in source.frames("train", labels)} == {3}
+    assert {frame.video for frame in source.frames("val", "cvs")} == {5, 6}
 
 
 def test_frames_sort_as_numbers(download):

@@ -16,6 +16,12 @@ def test_it_has_the_gaps_of_the_real_set(phantom):
     assert any(read_image(path).max() == 0 for path in source.images["train"].values())
 
 
+def test_folds_hold_a_share_of_the_training_videos(phantom):
+    assert {frame.video for frame in Endoscapes(phantom, "25/train_1").frames("train", "cvs")} == {
+        2
+    }
+
+
 def test_labels_follow_from_the_masks_on_disk(phantom):
     source = Endoscapes(phantom)
     votes = {(f.video, f.number): f.votes for f in source.frames("train", "cvs")}

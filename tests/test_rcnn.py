@@ -44,7 +44,7 @@ def weights_file(reference, tmp_path_factory):
 def test_it_detects_what_torchvision_does_with_the_same_weights(reference, weights_file):
     detector = RCNN(weights=weights_file, proposals=50).eval()
     detector.load_pretrained()
-    detector.box_head.box_predictor = reference.roi_heads.box_predictor
+    detector.cascade.heads[0].box_predictor = reference.roi_heads.box_predictor
     image = torch.randint(256, (3, 96, 150), dtype=torch.uint8)
     ours, theirs = detector(image[None]).detections, reference([image / 255])[0]
     assert ours.labels[0].tolist() == theirs["labels"].tolist()

@@ -8,17 +8,17 @@ from helpers import detections_of, objects_of
 
 from surgsafe.backbone import standardise
 from surgsafe.cvs.base import Assessment, CanvasShape
-from surgsafe.cvs.layout import box_layout, feature_layout
 from surgsafe.cvs.lg_cvs import LGCVS
 from surgsafe.cvs.perceptual import PerceptualDistance
-from surgsafe.cvs.reconstruction import Reconstruction
+from surgsafe.cvs.reconstruction import Reconstruction, feature_layout
+from surgsafe.layout import box_layout
 from surgsafe.structures import Frames
 
 BOXES = [[0, 0, 200, 100], [100, 50, 400, 150], [0, 0, 400, 150]]
 
 
 def layout():
-    return box_layout(objects_of(BOXES, [1, 2, 0]), image_size=(150, 400), size=(3, 4))
+    return box_layout(objects_of(BOXES, [1, 2, 0]), image_size=(150, 400), size=(3, 4)).float()
 
 
 def test_equation_9_paints_boxes_at_the_layouts_scale():

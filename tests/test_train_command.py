@@ -6,28 +6,22 @@ import sys
 import pytest
 import timm
 import torch
-from helpers import Command, refusal, surgsafe
+from helpers import Command, options, refusal, surgsafe
 from torchvision.models import WeightsEnum
 
-from surgsafe.runs.config import CONFIG_DIR
-from surgsafe.runs.folder import RunFolder
-
 SHORT = ["stage1.epochs=1", "stage2.epochs=1", "stage1.max_batches=1", "stage2.max_batches=1"]
-
-
-def options(group):
-    return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
-
-
-@pytest.mark.parametrize("experiment", options("experiment"))
-def test_each_experiment_runs(smoke, experiment):
-    assert RunFolder(smoke.train(f"experiment={experiment}")).is_finished
 
 
 @pytest.mark.parametrize("recipe", options("recipe"))
 def test_each_recipe_runs(smoke, recipe):
     offline = ["detector.weights=random", "reconstructor.perceptual=null"]
-    small = ["data.size=[64,64]", "batch_size.stage1=2", "batch_size.stage2=2"]
+    small = [
+        "data.size=[64,64]",
+        "detector.proposals=16",
+        "detector.samples=16",
+        "batch_size.stage1=2",
+        "batch_size.stage2=2",
+    ]
     run = smoke.train("experiment=lg_cvs", f"recipe={recipe}", *offline, *small, *SHORT)
     assert run.name.startswith(f"lg_cvs-faster_rcnn-{recipe}-seed0-")
 

@@ -2,6 +2,7 @@ _target_: surgsafe.data.endoscapes_module.EndoscapesData
 root: ???
 size: [224, 399]
 seed: ${seed}
+fold: null  # or an official one, such as 12_5/train_0 or 25/train_2
 workers: null
 augmentation:
   _target_: surgsafe.data.augment.Augmentation

@@ -6,6 +6,8 @@ detector:
   _target_: surgsafe.detectors.rcnn.RCNN
   backbone: ${network.backbone}
   weights: ${network.detector_weights}
+  masks: false
+  head_ious: [0.5]
   width: ${network.width}
   strides: ${network.rcnn.strides}
   hidden: ${network.rcnn.hidden}

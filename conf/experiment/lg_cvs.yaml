@@ -1,7 +1,9 @@
 # @package _global_
 experiment: lg_cvs
 run: ${stage2_run}
-reconstruction: true
+stage2_run:
+  needs: {detector: "${detector_run}"}
+reconstruction: ${equal:${detector_labels},boxes}
 
 model:
   _target_: surgsafe.cvs.lg_cvs.LGCVS
@@ -10,4 +12,7 @@ model:
   hidden: ${network.hidden}
   layers: 2
   jitter: 0.125
+  visual: true
+  boxes: true
+  classes: true
   whole_frame: false

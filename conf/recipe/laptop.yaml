@@ -5,8 +5,10 @@ recipe: laptop
 network:
   backbone: mobilenetv3_large_100.ra_in1k
   detector_weights: imagenet
+  pretrained: true
   width: 96
   hidden: 128
+  transformer: {layers: 2, detr_queries: 30, mask_queries: 20, mask_points: 1024}
   rcnn:
     strides: [8, 16, 32]
     hidden: 256

@@ -5,8 +5,10 @@ recipe: paper
 network:
   backbone: resnet50.a1_in1k
   detector_weights: coco
+  pretrained: true
   width: 256
   hidden: 512
+  transformer: {layers: 6, detr_queries: 300, mask_queries: 100, mask_points: 12544}
   rcnn:
     strides: [4, 8, 16, 32]
     hidden: 1024

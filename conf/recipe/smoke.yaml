@@ -5,8 +5,10 @@ recipe: smoke
 network:
   backbone: test_resnet
   detector_weights: random
-  width: 16
+  pretrained: false
+  width: 32
   hidden: 16
+  transformer: {layers: 1, detr_queries: 16, mask_queries: 16, mask_points: 64}
   rcnn:
     strides: [8, 16, 32]
     hidden: 16

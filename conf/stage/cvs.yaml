@@ -30,9 +30,8 @@ reconstructor:
 detector_run: ${stage1_run}  # or the folder of a finished `experiment=detector` run
 
 stage2_run:
-  about: {experiment: "${experiment}", detector: "${detector_name}", recipe: "${recipe}"}
-  needs:
-    detector: ${detector_run}
+  about: {experiment: "${experiment}", recipe: "${recipe}"}
+  needs: {}
   data: "${merge:${data},{labels:cvs,batch_size:${batch_size.stage2}}}"
   task:
     _target_: surgsafe.tasks.cvs.CVSTask

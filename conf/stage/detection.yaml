@@ -19,6 +19,7 @@ graph:
   hidden: ${network.hidden}
   edges_per_node: 4
   layers: 2
+  propose_edges: true
 
 graph_loss:
   _target_: surgsafe.graphs.loss.GraphLoss

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Self
+from typing import Any, Self
 
 import timm
 import torch
+import torch.nn.functional as F
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import normalize
@@ -19,21 +20,45 @@ def standardise(images: Tensor) -> Tensor:
     return normalize(images / 255, list(IMAGENET_DEFAULT_MEAN), list(IMAGENET_DEFAULT_STD))
 
 
-def imagenet_weights(name: str, **options: object) -> dict[str, Tensor]:
+def imagenet_weights(name: str, **options: Any) -> dict[str, Tensor]:
     remedy = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
     with fetching(f"the ImageNet weights of {name}", remedy):
-        return timm.create_model(name, pretrained=True, **options).state_dict()  # type: ignore[arg-type]
+        return timm.create_model(name, pretrained=True, **options).state_dict()
 
 
-class Backbone(nn.Module):
-    """Feature maps at the given strides. BatchNorm keeps its pretrained statistics."""
+def pad_to_multiple(images: Tensor, stride: int) -> Tensor:
+    """Pad right and bottom, so that a feature map's stride is exact."""
+    return F.pad(images, (0, -images.shape[-1] % stride, 0, -images.shape[-2] % stride))
 
-    def __init__(self, name: str, strides: Sequence[int] = (32,)) -> None:
+
+class ImageNetwork(nn.Module):
+    """Maps standardised images to a list of feature maps, from fine to coarse."""
+
+    channels: list[int]
+
+    def load_pretrained(self) -> None:
+        """Load ImageNet weights, if there are any for this network."""
+
+
+class Backbone(ImageNetwork):
+    """A timm network's maps at the given strides. BatchNorm keeps its pretrained statistics.
+
+    Args:
+        inputs: Input channels. timm spreads the pretrained RGB filters over any other number.
+        dilated: Reach the network's full depth at the last stride, by dilating its convolutions.
+    """
+
+    def __init__(
+        self, name: str, strides: Sequence[int] = (32,), inputs: int = 3, dilated: bool = False
+    ) -> None:
         super().__init__()
         if not timm.is_model(name):
             raise UserError(f"timm has no backbone '{name}'. Try resnet50.a1_in1k.")
         self.name = name
-        self.body = timm.create_model(name, features_only=True)
+        self._options: dict[str, Any] = {"features_only": True, "in_chans": inputs}
+        if dilated:
+            self._options["output_stride"] = strides[-1]
+        self.body: Any = timm.create_model(name, **self._options)
         stages = self.body.feature_info.get_dicts()
         self._stages = {stage["reduction"]: (index, stage) for index, stage in enumerate(stages)}
         if not set(strides) <= set(self._stages):
@@ -44,9 +69,9 @@ class Backbone(nn.Module):
         self.train()
 
     def load_pretrained(self) -> None:
-        load_strictly(self.body, imagenet_weights(self.name, features_only=True), self.name)
+        load_strictly(self.body, imagenet_weights(self.name, **self._options), self.name)
 
-    def freeze_first_stage(self) -> None:
+    def freeze_first_stage(self) -> Self:
         """Freeze every layer up to the feature map of stride 4."""
         last = f"{self._stages[4][1]['module']}."
         for _, parameter in takewhile(
@@ -54,6 +79,7 @@ class Backbone(nn.Module):
         ):
             parameter.requires_grad_(False)
         self.body.get_submodule(last[:-1]).requires_grad_(False)
+        return self
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -1,10 +1,12 @@
 """Types for constructor arguments. A run's settings are checked against these annotations."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+_Item = TypeVar("_Item")
+Several = Annotated[tuple[_Item, ...], Field(min_length=1)]
 
 
 class _Incidental:

@@ -5,6 +5,7 @@ Frames hold different numbers of objects and edges, so batches are padded: B fra
 slots, M edge slots. Every record says which of its slots are `valid`.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from torch import Tensor
@@ -46,6 +47,12 @@ class Objects(NamedTuple):
     def valid(self) -> Tensor:
         return self.labels > 0
 
+    @property
+    def known_pixels(self) -> Tensor:
+        """[B, H, W], bool: the pixels to train and score on."""
+        assert self.semantic is not None
+        return self.semantic != IGNORED
+
 
 class Frames(NamedTuple):
     """A batch of frames with whatever labels they have."""
@@ -63,12 +70,15 @@ class Frames(NamedTuple):
 
 
 class Detections(NamedTuple):
-    """What a detector found, best first. Padding is zero throughout."""
+    """What a detector found, best first."""
 
     boxes: Tensor  # [B, N, 4]
-    labels: Tensor  # [B, N], indices into CLASSES
+    labels: Tensor  # [B, N], indices into CLASSES; 0 is padding
     scores: Tensor  # [B, N]
     probabilities: Tensor  # [B, N, len(CLASSES)]
+    masks: Tensor | None = None  # [B, N, side, side], probabilities across each box
+    semantic: Tensor | None = None  # [B, H, W], from a detector that labels pixels, with N = 0
+    origins: Mapping[str, Tensor] = {}  # whatever its detector needs to find each object again
 
     @property
     def valid(self) -> Tensor:
@@ -91,4 +101,4 @@ class LatentGraph(NamedTuple):
     edge_boxes: Tensor  # [B, M, 4]
     edge_logits: Tensor  # [B, M, len(RELATIONS)]
     edge_features: Tensor  # [B, M, F]
-    pair_scores: Tensor  # [B, N, N], the logits by which the edges were chosen
+    pair_scores: Tensor | None  # [B, N, N], the logits by which edges were chosen, if they were

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torchvision.models import WeightsEnum
 
 from surgsafe.errors import UserError
 
@@ -26,6 +27,14 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             return load_file(path)
         return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def torchvision_weights(source: WeightsEnum, copy: Path | None) -> dict[str, Tensor]:
+    if copy:
+        return read_weights(copy)
+    remedy = f"Download {source.url} elsewhere and pass detector.weights=FILE."
+    with fetching("the COCO weights of the detector", remedy):
+        return dict(source.get_state_dict(check_hash=True, weights_only=True))
 
 
 def under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

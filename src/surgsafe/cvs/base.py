@@ -25,6 +25,7 @@ class Canvas(NamedTuple):
 class CanvasShape(NamedTuple):
     layout_channels: int  # K
     feature_width: int  # F
+    objects_per_region: int = 1  # widens the bottleneck, so that all methods' codes are one size
 
 
 class CVSMethod(nn.Module, ABC):

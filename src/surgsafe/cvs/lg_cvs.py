@@ -1,43 +1,18 @@
 """LG-CVS: the criteria from a latent graph (sections 3.3 and 3.4)."""
 
-from copy import deepcopy
-
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
+from surgsafe.boxes import jitter
 from surgsafe.cvs.base import Assessment, Canvas, CanvasShape, CVSMethod
 from surgsafe.cvs.frozen import FrozenDetector
-from surgsafe.cvs.layout import box_layout
+from surgsafe.cvs.graph_decoder import GraphDecoder
+from surgsafe.detectors.base import VisualFeatures
+from surgsafe.errors import UserError
 from surgsafe.graphs.encoder import LatentGraphEncoder
-from surgsafe.graphs.gnn import GNN, mean_over_nodes
-from surgsafe.graphs.layers import describe, mlp
-from surgsafe.structures import CLASSES, CRITERIA, RELATIONS, LatentGraph, Size, size_of
-
-
-class GraphDecoder(nn.Module):
-    """Bottlenecks, a GNN and the mean over nodes: a latent graph gives [B, 2 x bottleneck]."""
-
-    def __init__(self, width: int, bottleneck: int, hidden: int, layers: int) -> None:
-        super().__init__()
-        self.node_bottleneck = nn.Linear(width, bottleneck)
-        self.edge_bottleneck = nn.Linear(width, bottleneck)
-        self.node_semantics = mlp(4 + len(CLASSES), hidden, bottleneck)
-        self.edge_semantics = mlp(4 + len(RELATIONS), hidden, bottleneck)
-        self.gnn = GNN(2 * bottleneck, hidden, layers)
-
-    def forward(self, graph: LatentGraph, size: Size) -> Tensor:
-        nodes = [
-            self.node_bottleneck(graph.node_features),
-            self.node_semantics(describe(graph.nodes.boxes, graph.nodes.probabilities, size)),
-        ]
-        edges = [
-            self.edge_bottleneck(graph.edge_features),
-            self.edge_semantics(describe(graph.edge_boxes, graph.edge_logits.softmax(-1), size)),
-        ]
-        valid = graph.nodes.valid
-        features, _ = self.gnn(torch.cat(nodes, -1), valid, torch.cat(edges, -1), graph.edges)
-        return mean_over_nodes(features, valid)
+from surgsafe.layout import instance_layout
+from surgsafe.structures import CRITERIA, Detections, Size, size_of
 
 
 class LGCVS(CVSMethod):
@@ -46,6 +21,7 @@ class LGCVS(CVSMethod):
     Args:
         encoder: The model of stage 1, which this one takes over.
         jitter: The box perturbation factor, in training.
+        visual, boxes, classes: What nodes and edges carry (Table 6). Shapes go with the boxes.
         whole_frame: Add the frame's pooled feature to the pooled graph. The paper does not.
     """
 
@@ -56,23 +32,40 @@ class LGCVS(CVSMethod):
         hidden: PositiveInt = 512,
         layers: PositiveInt = 2,
         jitter: NonNegativeFloat = 0.125,
+        visual: bool = True,
+        boxes: bool = True,
+        classes: bool = True,
         whole_frame: bool = False,
     ) -> None:
         super().__init__()
+        if encoder.graph_head is None:
+            raise UserError(
+                "LG-CVS needs objects, and this detector only labels pixels. Use "
+                "detector=mask_rcnn, or experiment=deep_cvs or det_init."
+            )
+        if not (visual or boxes or classes):
+            raise UserError("The graph would be empty. Turn on model.visual, boxes or classes.")
+        if whole_frame and not visual:
+            raise UserError("model.whole_frame is a visual feature. Turn it off with model.visual.")
         detector, width = encoder.detector, encoder.detector.feature_width
-        self.jitter = jitter
+        self.jitter, self.boxes, self.classes = jitter, boxes, classes
         self.canvas_shape = CanvasShape(detector.max_detections, width)
-        self.backbone = deepcopy(detector.feature_extractor())
+        self.backbone = detector.trainable_copy() if visual else _Blindfold(width)
         self.frozen = FrozenDetector(detector)
         self.graph_head = encoder.graph_head
-        self.graph_head.relpn.requires_grad_(False)  # no gradient passes its top-E choice
-        self.decoder = GraphDecoder(width, bottleneck, hidden, layers)
+        if self.graph_head.relpn:
+            self.graph_head.relpn.requires_grad_(False)  # no gradient passes its top-E choice
+        self.graph_head.edge_classifier.requires_grad_(classes)
+        self.decoder = GraphDecoder(width, detector.finds == "masks", bottleneck, hidden, layers)
         self.whole_frame = nn.Linear(width, 2 * bottleneck) if whole_frame else None
         self.classifier = nn.Linear(2 * bottleneck, len(CRITERIA))
 
     def forward(self, images: Tensor) -> Assessment:
-        detections, features, size = self.frozen(images), self.backbone(images), size_of(images)
-        graph = self.graph_head(detections, features, size, self.jitter if self.training else 0)
+        detections, size = self.frozen(images), size_of(images)
+        features: VisualFeatures = self.backbone(images, detections)
+        graph = self.graph_head(detections, features, size, self._carried(detections))
+        if not self.classes:
+            graph = graph._replace(edge_logits=torch.zeros_like(graph.edge_logits))
         pooled = self.decoder(graph, size)
         if self.whole_frame:
             pooled = pooled + self.whole_frame(features.of_frames())
@@ -80,5 +73,31 @@ class LGCVS(CVSMethod):
 
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         assert assessment.detections is not None
-        layout = box_layout(assessment.detections, image_size, size)
+        layout = instance_layout(assessment.detections, image_size, size).float()
         return Canvas(layout, regions=layout)
+
+    def _carried(self, found: Detections) -> Detections:
+        """What the graph is told of the detections."""
+        boxes = jitter(found.boxes, self.jitter) if self.training else found.boxes
+        return found._replace(
+            boxes=boxes * self.boxes,
+            masks=None if found.masks is None else found.masks * self.boxes,
+            probabilities=found.probabilities * self.classes,
+        )
+
+
+class _Blindfold(nn.Module):
+    """Stands in for the trainable backbone, and gives zeros as visual features."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, images: Tensor, detections: Detections) -> "_Blindfold":
+        return self
+
+    def of_nodes(self, detections: Detections) -> Tensor:
+        return detections.scores.new_zeros(*detections.scores.shape, self.width)
+
+    def of_edges(self, boxes: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        return first

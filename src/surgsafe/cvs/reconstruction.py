@@ -11,11 +11,12 @@ from torchvision.transforms.v2.functional import resize
 
 from surgsafe.backbone import standardise
 from surgsafe.cvs.base import Assessment, CanvasShape, CVSMethod
-from surgsafe.cvs.layout import backgroundise, box_layout, feature_layout
 from surgsafe.cvs.perceptual import PerceptualDistance
 from surgsafe.cvs.spade import SpadeDecoder
 from surgsafe.errors import UserError
-from surgsafe.structures import Frames, size_of
+from surgsafe.layout import box_layout, class_layout
+from surgsafe.settings import Several
+from surgsafe.structures import Detections, Frames, size_of
 
 
 class Reconstruction(nn.Module):
@@ -32,7 +33,7 @@ class Reconstruction(nn.Module):
         weight: PositiveFloat = 0.1,
         bottleneck: PositiveInt = 64,
         size: tuple[PositiveInt, PositiveInt] = (64, 96),
-        channels: tuple[PositiveInt, ...] = (1024, 512, 256, 128, 64),
+        channels: Several[PositiveInt] = (1024, 512, 256, 128, 64),
         perceptual: Literal["imagenet", "random"] | None = "imagenet",
     ) -> None:
         super().__init__()
@@ -40,6 +41,7 @@ class Reconstruction(nn.Module):
         if min(size) < smallest:
             raise UserError(f"reconstructor.size is {size}. Make each side at least {smallest}.")
         self.weight, self.size, self.perceptual_weights = weight, size, perceptual
+        bottleneck *= shape.objects_per_region
         self.bottleneck = nn.Linear(shape.feature_width, bottleneck)
         self.decoder = SpadeDecoder(shape.layout_channels + bottleneck + 3, channels)
         self.perceptual = PerceptualDistance() if perceptual else None
@@ -63,14 +65,31 @@ class Reconstruction(nn.Module):
         image_size = size_of(frames.images)
         layout, regions = method.canvas(assessment, image_size, self.size)
         painted = feature_layout(regions, self.bottleneck(assessment.features))
-        true_foreground = box_layout(frames.objects, image_size, self.size).bool().any(dim=1)
-        foreground = torch.where(
-            frames.annotated[:, None, None], true_foreground, regions.bool().any(dim=1)
-        )
-        return torch.cat([layout, painted, backgroundise(standardise(target), foreground)], dim=1)
+        background = backgroundise(standardise(target), frames, assessment.detections)
+        return torch.cat([layout, painted, background], dim=1)
 
     def losses(self, drawn: Tensor, target: Tensor) -> dict[str, Tensor]:
         terms = {"l1": F.l1_loss(drawn, target), "ssim": 1 - ssim(drawn, target, data_range=1)}
         if self.perceptual:
             terms["lpips"] = self.perceptual(drawn, target)
         return {f"reconstruction_{name}": self.weight * term for name, term in terms.items()}
+
+
+def feature_layout(regions: Tensor, features: Tensor) -> Tensor:
+    """Equation 10, [B, F, h, w]: each cell sums the features [B, R, F] of the regions on it."""
+    return (features.mT @ regions.flatten(2)).unflatten(2, size_of(regions))
+
+
+def backgroundise(images: Tensor, frames: Frames, detections: Detections | None) -> Tensor:
+    """Put Gaussian noise over the true boxes or, where they are unknown, the predicted ones.
+
+    A method without a detector uses no boxes at all, so it gets noise alone.
+    """
+    noise = torch.randn_like(images)
+    if detections is None:
+        return noise
+    sizes = size_of(frames.images), size_of(images)
+    true = box_layout(frames.objects, *sizes).any(dim=1)
+    predicted = class_layout(detections._replace(masks=None), *sizes).bool().any(dim=1)
+    foreground = torch.where(frames.annotated[:, None, None], true, predicted)
+    return torch.where(foreground[:, None], noise, images)

@@ -15,8 +15,9 @@ from torchvision.transforms.v2.functional import resize
 
 from surgsafe.boxes import rescale
 from surgsafe.data.augment import Augmentation, drop_degenerate
-from surgsafe.data.images import instance_masks, paint_semantic, read_image, read_semantic
+from surgsafe.data.images import instance_masks, read_image, read_semantic
 from surgsafe.data.records import Frame
+from surgsafe.layout import paint_semantic
 from surgsafe.structures import CRITERIA, Frames, Objects, Size, size_of
 
 

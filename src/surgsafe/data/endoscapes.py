@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 from pathlib import Path, PureWindowsPath
+from typing import Literal
 
 from surgsafe.data.coco import Entry, read_coco
 from surgsafe.data.integrity import unlearnable_criteria, verify
@@ -15,13 +16,17 @@ FRAME_NAME = re.compile(r"(\d+)_(\d+)\.(jpe?g|png)", re.IGNORECASE)
 CVS_FILE, BOX_FILE = "annotation_ds_coco.json", "annotation_coco.json"
 SEG50_TRAINING_FOLD = "25/train_2"  # what the link `train_seg` points to
 
+# The official folds with 12.5% and 25% of the training videos
+Fold = Literal[
+    "12_5/train_0", "12_5/train_1", "12_5/train_2", "25/train_0", "25/train_1", "25/train_2"
+]
 Key = tuple[int, int]  # video, frame
 
 
 class Endoscapes:
     """Reads labelled frames on request, and gathers everything wrong with them in `problems`."""
 
-    def __init__(self, path: Path, fold: str | None = None) -> None:
+    def __init__(self, path: Path, fold: Fold | None = None) -> None:
         self.root = _find_root(path)
         self.fold = fold
         self.images = {split: _list_frames(self.root / split) for split in SPLITS}
@@ -49,13 +54,19 @@ class Endoscapes:
 
     def frames(self, split: str, labels: Labels) -> list[Frame]:
         """The frames of a split that have these labels, in order of video and frame."""
+        if labels == "masks" and not self.has_masks:
+            raise UserError(
+                f"{self.root} has no masks (no train_seg, val_seg or test_seg). Use a box "
+                "detector, such as detector=faster_rcnn."
+            )
         path = self._annotation_file(split, labels)
         known = len(self._problems)
         reader = {"cvs": self._cvs_frames, "boxes": self._box_frames, "masks": self._mask_frames}
         frames = [frame for _, frame in sorted(reader[labels](split, path).items())]
         is_labelled = any(frame.votes or frame.instances for frame in frames)
         if not is_labelled and len(self._problems) == known:
-            self._problems.append(f"{path} labels no frame with {labels}. Restore the file.")
+            remedy = "Choose another data.fold" if self.fold else "Restore the file"
+            self._problems.append(f"{path} gives no frame with {labels}. {remedy}.")
         if labels == "cvs":
             self._problems += unlearnable_criteria(split, frames)
         self.fingerprints[split, labels], problems = verify(frames, labels == "masks")
@@ -94,9 +105,13 @@ class Endoscapes:
         }
 
     def _mask_frames(self, split: str, path: Path) -> dict[Key, Frame]:
+        entries = self._annotated(split, path)
+        if self.fold and split == "train":
+            in_fold = self._annotated(split, self._annotation_file(split, "boxes"))
+            entries = {key: entry for key, entry in entries.items() if key in in_fold}
         return {
             key: Frame(*key, image, None, entry.instances, self._semantic.get(key))
-            for key, (image, entry) in self._annotated(split, path).items()
+            for key, (image, entry) in entries.items()
         }
 
     def _annotated(self, split: str, path: Path) -> dict[Key, tuple[Path, Entry]]:

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from surgsafe.data.augment import Augmentation
 from surgsafe.data.dataset import FrameDataset, collate
-from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.endoscapes import Endoscapes, Fold
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import Frame, Labels, count_positives
 from surgsafe.errors import refuse
@@ -27,6 +27,7 @@ class EndoscapesData(DataModule):
 
     Args:
         size: Height and width that frames are resized to.
+        fold: Train on an official fold of the training videos, and not on all of them.
         workers: Processes that load frames; by default, as many as the machine can spare.
     """
 
@@ -38,16 +39,18 @@ class EndoscapesData(DataModule):
         seed: NonNegativeInt = 0,
         size: tuple[Side, Side] = (224, 399),
         augmentation: Augmentation | None = None,
+        fold: Fold | None = None,
         workers: Annotated[NonNegativeInt | None, INCIDENTAL] = None,
     ) -> None:
         super().__init__()
         self.root, self.labels, self.size = root.expanduser(), labels, size
         self.batch_size, self.seed, self.augmentation = batch_size, seed, augmentation
         self.workers = min(8, suggested_max_num_workers(1) - 1) if workers is None else workers
+        self.fold = fold
         self.frames: dict[str, list[Frame]] = {}
 
     def load(self, splits: Sequence[str]) -> str:
-        source = Endoscapes(self.root)
+        source = Endoscapes(self.root, self.fold)
         self.frames = {split: source.frames(split, self.labels) for split in splits}
         refuse(source.root, source.problems)
         return "".join(source.fingerprints.values())

@@ -36,14 +36,6 @@ def instance_masks(instances: Sequence[Instance], size: Size) -> Tensor:
     return torch.from_numpy(masks)
 
 
-def paint_semantic(masks: Tensor, labels: Tensor) -> Tensor:
-    """Class indices, [..., H, W], from masks [..., n, H, W]. The first mask on a pixel wins."""
-    semantic = labels.new_zeros((*masks.shape[:-3], *masks.shape[-2:]), dtype=torch.uint8)
-    for mask, label in zip(masks.unbind(-3)[::-1], labels.unbind(-1)[::-1], strict=True):
-        semantic = torch.where(mask, label.to(torch.uint8)[..., None, None], semantic)
-    return semantic
-
-
 def _rasterise(outline: Outline, size: Size) -> np.ndarray:
     if not isinstance(outline, RunLengths):
         polygons = [polygon for polygon in outline if len(polygon) >= 6]

@@ -2,13 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from surgsafe.backbone import Backbone
 from surgsafe.structures import Detections, Objects
+
+# Where training starts: a path is a local copy of the detector's COCO weights.
+Weights = Literal["coco", "imagenet", "random"] | Path
+Finds = Literal["boxes", "masks", "classes"]  # of objects, of objects with boxes, or of pixels
 
 
 class VisualFeatures(Protocol):
@@ -26,27 +32,41 @@ class VisualFeatures(Protocol):
 
 class DetectorOutput(NamedTuple):
     detections: Detections  # carry no gradient
-    features: VisualFeatures
+    features: VisualFeatures | None  # None if the detector finds no objects to attach them to
     losses: dict[str, Tensor]  # empty unless true objects were given
 
 
 class Detector(nn.Module, ABC):
     """Finds at most `max_detections` objects in each frame. Constructors download nothing."""
 
-    max_detections: int
-    feature_width: int
+    def __init__(
+        self, finds: Finds, weights: Weights, feature_width: int, max_detections: int
+    ) -> None:
+        super().__init__()
+        self.finds, self.weights = finds, weights
+        self.feature_width, self.max_detections = feature_width, max_detections
 
     @abstractmethod
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
         """Detect, and compute the losses if there is a truth. The detections never depend on it."""
 
     @abstractmethod
-    def feature_extractor(self) -> nn.Module:
-        """The part that maps images to `VisualFeatures`, of which stage 2 trains a copy."""
+    def load_coco(self, copy: Path | None) -> None:
+        """Load all the layers that fit our classes, from the publisher or from a local copy."""
 
-    @abstractmethod
+    def trainable_copy(self) -> nn.Module:
+        """For stage 2: a new module from images and their detections to `VisualFeatures`."""
+        raise NotImplementedError
+
+    @property
+    def backbone(self) -> Backbone:
+        return next(module for module in self.modules() if isinstance(module, Backbone))
+
     def load_pretrained(self) -> None:
-        """Load the weights that training starts from."""
+        if self.weights == "imagenet":
+            self.backbone.load_pretrained()
+        elif self.weights != "random":
+            self.load_coco(None if self.weights == "coco" else self.weights)
 
 
 def stack_padded(per_frame: Sequence[Tensor], slots: int) -> Tensor:

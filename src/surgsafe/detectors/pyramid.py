@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import FeaturePyramidNetwork
 
-from surgsafe.backbone import Backbone, standardise
+from surgsafe.backbone import Backbone, pad_to_multiple, standardise
 from surgsafe.detectors.roi_align import crop_boxes, mean_in_boxes
-from surgsafe.structures import Detections, size_of
+from surgsafe.structures import Detections
 
 
 class Pyramid(NamedTuple):
@@ -34,14 +33,11 @@ class Pyramid(NamedTuple):
 class PyramidNetwork(nn.Module):
     def __init__(self, backbone: str, strides: Sequence[int], width: int) -> None:
         super().__init__()
-        self.backbone = Backbone(backbone, strides)
-        self.backbone.freeze_first_stage()
+        self.backbone = Backbone(backbone, strides).freeze_first_stage()
         self.fpn = FeaturePyramidNetwork(self.backbone.channels, width)
 
-    def forward(self, images: Tensor) -> Pyramid:
+    def forward(self, images: Tensor, detections: Detections | None = None) -> Pyramid:
         strides = self.backbone.strides
-        # Padding makes each stride exact, which anchors and pooling rely on.
-        height, width = size_of(images)
-        padded = F.pad(standardise(images), (0, -width % strides[-1], 0, -height % strides[-1]))
+        padded = pad_to_multiple(standardise(images), strides[-1])
         levels = {str(level): maps for level, maps in enumerate(self.backbone(padded))}
         return Pyramid(list(self.fpn(levels).values()), strides)

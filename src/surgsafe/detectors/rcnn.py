@@ -1,48 +1,54 @@
-"""Faster R-CNN, assembled from torchvision's parts."""
+"""Faster, Cascade, Mask and Cascade Mask R-CNN, assembled from torchvision's parts."""
 
+from copy import deepcopy
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
+from torchvision.models.detection import (
+    FasterRCNN_ResNet50_FPN_Weights,
+    MaskRCNN_ResNet50_FPN_Weights,
+)
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import batched_nms
 
 from surgsafe.boxes import sides
-from surgsafe.detectors.base import Detector, DetectorOutput, stack_padded
-from surgsafe.detectors.box_head import BoxHead, Targets
+from surgsafe.detectors.base import Detector, DetectorOutput, Weights, stack_padded
+from surgsafe.detectors.box_head import Cascade, Refined, Targets
+from surgsafe.detectors.mask_head import MaskHead
 from surgsafe.detectors.pyramid import Pyramid, PyramidNetwork
-from surgsafe.settings import Fraction
+from surgsafe.settings import Fraction, Several
 from surgsafe.structures import Detections, Objects, Size, size_of
-from surgsafe.weights import fetching, load_strictly, read_weights, under
+from surgsafe.weights import load_strictly, torchvision_weights, under
 
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
 
 
 class RCNN(Detector):
-    """A two-stage detector. The defaults are torchvision's ResNet-50 FPN network.
+    """A two-stage detector. The defaults are torchvision's Faster R-CNN on ResNet-50.
 
     Args:
-        weights: Where training starts. A file holds a state dict of torchvision's detector.
+        head_ious: A box head for each, which counts proposals from that overlap as positive.
         anchor_scales: Anchor sizes at each level, in multiples of its stride.
         anchor_iou: The overlap with a true box from which an anchor counts as positive.
         proposals: Proposals kept for each frame.
         proposal_iou: The overlap from which the weaker of two proposals is dropped.
-        samples: Proposals of each frame that train the box head.
+        samples: Proposals of each frame that train each head.
     """
 
     def __init__(
         self,
         backbone: str = "resnet50.a1_in1k",
-        weights: Literal["coco", "imagenet", "random"] | Path = "coco",
-        strides: tuple[PositiveInt, ...] = (4, 8, 16, 32),
+        weights: Weights = "coco",
+        masks: bool = False,
+        head_ious: Several[Fraction] = (0.5,),
+        strides: Several[PositiveInt] = (4, 8, 16, 32),
         width: PositiveInt = 256,
         hidden: PositiveInt = 1024,
-        anchor_scales: tuple[float, ...] = (8,),
+        anchor_scales: Several[PositiveFloat] = (8,),
         anchor_iou: Annotated[float, Field(ge=0.3, le=1)] = 0.7,
         proposals: PositiveInt = 1000,
         proposal_iou: Fraction = 0.7,
@@ -51,9 +57,7 @@ class RCNN(Detector):
         nms_iou: Fraction = 0.3,
         max_detections: PositiveInt = 16,
     ) -> None:
-        super().__init__()
-        self.weights = weights
-        self.feature_width, self.max_detections = width, max_detections
+        super().__init__("masks" if masks else "boxes", weights, width, max_detections)
         self.min_score, self.nms_iou = min_score, nms_iou
         self.pyramid = PyramidNetwork(backbone, strides, width)
         sizes = [[scale * s for scale in anchor_scales] for s in (*strides, 2 * strides[-1])]
@@ -68,40 +72,45 @@ class RCNN(Detector):
             post_nms_top_n=dict.fromkeys(["training", "testing"], proposals),
             nms_thresh=proposal_iou,
         )
-        self.box_head = BoxHead(width, hidden, samples)
+        self.cascade = Cascade(width, hidden, samples, head_ious)
+        self.mask_head = MaskHead(width) if masks else None
         if weights not in ("imagenet", "random"):
             # torchvision trained its COCO detectors with no epsilon in BatchNorm.
             for module in self.pyramid.modules():
                 if isinstance(module, nn.BatchNorm2d):
                     module.eps = 1e-30
 
-    def feature_extractor(self) -> nn.Module:
-        return self.pyramid
-
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
         pyramid, size = self.pyramid(images), size_of(images)
         targets = None if truth is None else _as_targets(truth)
         proposals, losses = self._propose(pyramid, size, targets)
-        if targets is not None:
-            losses |= self.box_head.losses(pyramid, proposals, targets)
-        return DetectorOutput(self._detect(pyramid, proposals, size), pyramid, losses)
+        refined, box_losses, samples = self.cascade(pyramid, proposals, size, targets)
+        detections = self._detect(refined, [len(own) for own in proposals])
+        if self.mask_head:
+            detections = detections._replace(masks=self.mask_head(pyramid, detections))
+            if truth is not None:
+                losses["masks"] = self.mask_head.loss(pyramid, samples[0], truth)
+        return DetectorOutput(detections, pyramid, losses | box_losses)
 
-    def load_pretrained(self) -> None:
-        """Everything but the last layers, whose classes are ours, comes from `weights`."""
-        if self.weights == "random":
-            return
-        if self.weights == "imagenet":
-            self.pyramid.backbone.load_pretrained()
-            return
-        state = _coco_weights() if self.weights == "coco" else read_weights(self.weights)
-        parts = {
-            "backbone.body": self.pyramid.backbone.body,
-            "backbone.fpn": self.pyramid.fpn,
-            "rpn": self.rpn,
-            "roi_heads.box_head": self.box_head.box_head,
-        }
-        for prefix, part in parts.items():
-            load_strictly(part, under(prefix, state), self.weights)
+    def trainable_copy(self) -> nn.Module:
+        return deepcopy(self.pyramid)
+
+    def load_coco(self, copy: Path | None) -> None:
+        """torchvision has no cascade, so each of its heads starts as the plain R-CNN's."""
+        parts = [
+            ("backbone.body", self.backbone.body),
+            ("backbone.fpn", self.pyramid.fpn),
+            ("rpn", self.rpn),
+            *(("roi_heads.box_head", head.box_head) for head in self.cascade.heads),
+        ]
+        source = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
+        if self.mask_head:
+            source = MaskRCNN_ResNet50_FPN_Weights.COCO_V1
+            parts.append(("roi_heads.mask_head", self.mask_head.convolutions))
+            parts.append(("roi_heads.mask_predictor.conv5_mask", self.mask_head.predictor[0]))
+        state = torchvision_weights(source, copy)
+        for prefix, part in parts:
+            load_strictly(part, under(prefix, state), copy or source)  # type: ignore[arg-type]
 
     def _propose(
         self, pyramid: Pyramid, size: Size, targets: Targets | None
@@ -112,11 +121,9 @@ class RCNN(Detector):
         self.rpn.train(targets is not None)  # this flag is how torchvision asks for losses
         return self.rpn(ImageList(padded, [size] * len(coarsest)), levels, targets)
 
-    @torch.no_grad()
-    def _detect(self, pyramid: Pyramid, proposals: list[Tensor], size: Size) -> Detections:
-        logits, boxes = self.box_head(pyramid, proposals, size)
-        counts = [len(own) for own in proposals]
-        frames = map(self._keep_best, logits.softmax(dim=1).split(counts), boxes.split(counts))
+    def _detect(self, refined: Refined, counts: list[int]) -> Detections:
+        probabilities = refined.logits.softmax(dim=1)
+        frames = map(self._keep_best, probabilities.split(counts), refined.boxes.split(counts))
         fields = zip(*frames, strict=True)
         return Detections(*(stack_padded(field, self.max_detections) for field in fields))
 
@@ -135,10 +142,3 @@ def _as_targets(truth: Objects) -> Targets:
         {"boxes": boxes[valid], "labels": labels[valid]}
         for boxes, labels, valid in zip(truth.boxes, truth.labels, truth.valid, strict=True)
     ]
-
-
-def _coco_weights() -> dict[str, Tensor]:
-    source = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
-    remedy = f"Download {source.url} elsewhere and pass detector.weights=FILE."
-    with fetching("the COCO weights of the detector", remedy):
-        return dict(source.get_state_dict(check_hash=True, weights_only=True))

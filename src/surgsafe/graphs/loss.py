@@ -9,7 +9,7 @@ from torch import Tensor
 
 from surgsafe.graphs.edges import all_pairs, edge_boxes, of_pairs
 from surgsafe.graphs.scene_graph import SceneGraph, matched_relations
-from surgsafe.structures import LatentGraph
+from surgsafe.structures import Detections, LatentGraph
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,19 @@ class GraphLoss:
     sampled_pairs: PositiveInt = 32
 
     def __call__(self, graph: LatentGraph, truth: SceneGraph) -> dict[str, Tensor]:
-        return {
-            "edge_presence": self.presence_weight * self._presence(graph, truth),
-            "edge_relation": self.relation_weight * self._relation(graph, truth),
-        }
+        terms = {}
+        if graph.pair_scores is not None:
+            presence = self._presence(graph.nodes, graph.pair_scores, truth)
+            terms["edge_presence"] = self.presence_weight * presence
+        if self.relation_weight:
+            terms["edge_relation"] = self.relation_weight * self._relation(graph, truth)
+        return terms
 
-    def _presence(self, graph: LatentGraph, truth: SceneGraph) -> Tensor:
-        pairs = all_pairs(graph.nodes.valid)
-        present = matched_relations(edge_boxes(graph.nodes.boxes, pairs), truth) > 0
+    def _presence(self, nodes: Detections, pair_scores: Tensor, truth: SceneGraph) -> Tensor:
+        pairs = all_pairs(nodes.valid)
+        present = matched_relations(edge_boxes(nodes.boxes, pairs), truth) > 0
         errors = F.binary_cross_entropy_with_logits(
-            of_pairs(graph.pair_scores, pairs), present.float(), reduction="none"
+            of_pairs(pair_scores, pairs), present.float(), reduction="none"
         )
         return _mean_where(errors, sample_pairs(present, pairs.valid, self.sampled_pairs))
 

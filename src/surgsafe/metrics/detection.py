@@ -1,27 +1,68 @@
-"""COCO's mean average precision."""
+"""COCO's mean average precision, of boxes and of masks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
+from torch import Tensor
 from torchmetrics.detection import MeanAveragePrecision
 
-from surgsafe.structures import CLASSES, Detections, Frames
+from surgsafe.layout import instance_layout
+from surgsafe.structures import CLASSES, Detections, Frames, size_of
+
+Batches = Iterable[tuple[Frames, Detections]]
+_Pair = tuple[dict[str, Tensor], dict[str, Tensor]]  # one frame's predictions and truth
 
 
-def box_scores(batches: Iterable[tuple[Frames, Detections]]) -> dict[str, float]:
+def box_scores(batches: Batches) -> dict[str, float]:
     """mAP, AP50 and the AP of each class that occurs, over the frames that have true boxes."""
-    metric = MeanAveragePrecision(class_metrics=True)
-    for frames, found in batches:
-        truth = frames.objects
-        for frame in frames.annotated.nonzero().flatten():
-            predicted, true = (frame, found.valid[frame]), (frame, truth.valid[frame])
-            metric.update(
-                [{key: getattr(found, key)[predicted] for key in ("boxes", "scores", "labels")}],
-                [{key: getattr(truth, key)[true] for key in ("boxes", "labels")}],
-            )
-    if not any(len(labels) for labels in metric.groundtruth_labels):
+
+    def pairs() -> Iterator[_Pair]:
+        for frames, found in batches:
+            truth = frames.objects
+            for frame in frames.annotated.nonzero().flatten().tolist():
+                yield (
+                    _kept(frame, found.valid, found.labels, boxes=found.boxes, scores=found.scores),
+                    _kept(frame, truth.valid, truth.labels, boxes=truth.boxes),
+                )
+
+    return _average_precision("box", "bbox", pairs())
+
+
+def mask_scores(batches: Batches) -> dict[str, float]:
+    """The same for masks, with ignored pixels taken out of all. A mask left empty is dropped."""
+
+    def pairs() -> Iterator[_Pair]:
+        for frames, found in batches:
+            truth, size = frames.objects, size_of(frames.images)
+            assert truth.masks is not None
+            known = truth.known_pixels[:, None]
+            masks, true_masks = instance_layout(found, size, size) & known, truth.masks & known
+            left, true_left = masks.flatten(2).any(dim=2), true_masks.flatten(2).any(dim=2)
+            for frame in range(len(masks)):
+                yield (
+                    _kept(frame, left, found.labels, masks=masks, scores=found.scores),
+                    _kept(frame, true_left, truth.labels, masks=true_masks),
+                )
+
+    return _average_precision("mask", "segm", pairs())
+
+
+def _kept(frame: int, valid: Tensor, labels: Tensor, **fields: Tensor) -> dict[str, Tensor]:
+    return {
+        name: field[frame, valid[frame]] for name, field in (fields | {"labels": labels}).items()
+    }
+
+
+def _average_precision(
+    name: str, iou_type: Literal["bbox", "segm"], pairs: Iterable[_Pair]
+) -> dict[str, float]:
+    metric = MeanAveragePrecision(iou_type=iou_type, class_metrics=True)
+    for predicted, true in pairs:
+        metric.update([predicted], [true])
+    if not metric.groundtruth_labels:
         return {}
     result = metric.compute()
-    scores = {"box_map": result["map"], "box_map_50": result["map_50"]}
-    per_class = zip(result["classes"].view(-1), result["map_per_class"].view(-1), strict=True)
-    scores |= {f"box_ap_{CLASSES[label]}": ap for label, ap in per_class if ap >= 0}
-    return {name: max(score.item(), 0) for name, score in scores.items()}
+    scores = {f"{name}_map": result["map"], f"{name}_map_50": result["map_50"]}
+    per_class = zip(result["classes"].view(-1), result["map_per_class"].view(-1), strict=False)
+    scores |= {f"{name}_ap_{CLASSES[label]}": ap for label, ap in per_class if ap >= 0}
+    return {key: max(score.item(), 0) for key, score in scores.items()}  # COCO's "none" is -1

@@ -7,12 +7,13 @@ checked tree both builds the objects and says what determines a result, so the t
 import dataclasses
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra.utils import get_class
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from surgsafe.errors import UserError
@@ -95,11 +96,12 @@ def parse(node: Mapping[str, Any], where: str) -> Blueprint:
 
 def _own_class(name: object, where: str) -> type:
     # A run folder may come from anyone, so its config must not be able to call just anything.
-    try:
-        target = get_class(name) if isinstance(name, str) and name.startswith("surgsafe.") else None
-    except (ImportError, ValueError):
-        target = None
-    if target is None or not target.__module__.startswith("surgsafe."):
+    module, _, attribute = str(name).rpartition(".")
+    target = None
+    if module.startswith("surgsafe."):
+        with suppress(ModuleNotFoundError, AttributeError):
+            target = getattr(import_module(module), attribute)
+    if not (isinstance(target, type) and target.__module__.startswith("surgsafe.")):
         raise UserError(f"'{where}._target_' is {name!r}. It must name a class of surgsafe.")
     return target
 
@@ -115,6 +117,8 @@ def _checked(value: Any, annotation: Any, where: str) -> Any:
 
 
 def _hash_of_file(setting: str, path: Path) -> str:
+    if path.is_dir():  # a model as Hugging Face stores it
+        return "".join(content_hash(file) for file in sorted(path.iterdir()) if file.is_file())
     if not path.is_file():
-        raise UserError(f"'{setting}' is {path}, which is no file. Correct the setting.")
+        raise UserError(f"'{setting}' is {path}, which does not exist. Correct the setting.")
     return content_hash(path)

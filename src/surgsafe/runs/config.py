@@ -1,5 +1,6 @@
 """From Hydra's composed config to a job."""
 
+import operator
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _PACKAGE = Path(__file__).parents[1]
 CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 
 OmegaConf.register_new_resolver("if", lambda switch, yes, no: yes if _truth(switch) else no)
+OmegaConf.register_new_resolver("equal", operator.eq)
 OmegaConf.register_new_resolver("merge", lambda node, extra: _resolved(node) | dict(extra))
 
 

@@ -33,7 +33,9 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
         if isinstance(need, str)
     }
     stored = {name: folder.read_config() for name, folder in chosen.items()}
-    spec = RunSpec.from_config(config | {"needs": config["needs"] | stored})
+    needed = config["needs"] | stored
+    about = {key: value for need in needed.values() for key, value in need["about"].items()}
+    spec = RunSpec.from_config(config | {"about": about | config["about"], "needs": needed})
     _check_sizes(spec)
     data = spec.data.build()
     fingerprint = _digest(data.load(SPLITS))
@@ -47,7 +49,7 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
         "data_fingerprint": fingerprint,
         "needs": {name: _identity_of_need(need) for name, need in needs.items()},
     }
-    label = "-".join([*map(str, config["about"].values()), f"seed{spec.seed}"])
+    label = "-".join([*map(str, spec.config["about"].values()), f"seed{spec.seed}"])
     folder = RunFolder(runs / f"{label}-{_digest(identity)[:12]}")
     return Plan(spec, data, fingerprint, needs, folder)
 

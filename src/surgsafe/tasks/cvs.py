@@ -57,7 +57,9 @@ class CVSTask(Task):
 
     def predict_step(self, batch: Frames) -> Outcome:
         assessment = self.model(batch.images)
-        return Outcome(batch.without_pixels(), assessment.logits.sigmoid(), assessment.detections)
+        found = assessment.detections
+        boxes = Detections(*found[:4]) if found and found.semantic is None else None
+        return Outcome(batch.without_pixels(), assessment.logits.sigmoid(), boxes)
 
     def score(self, outcomes: list[Outcome]) -> dict[str, float]:
         """The CVS scores, then those of the method's detector on the frames that have boxes."""

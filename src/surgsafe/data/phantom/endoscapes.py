@@ -1,7 +1,7 @@
 """Writing generated scenes in the layout of Endoscapes2023."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from surgsafe.structures import CLASSES, Size
 FRAME_RATE = 25
 CVS_EVERY, BOXES_EVERY = 5, 30  # seconds
 BLACK_SHARE = 0.04
+# Each annotation file, and the flag of the frames that it lists
+FILES = {"annotation_coco_vid.json": "id", CVS_FILE: "is_ds_keyframe", BOX_FILE: "is_det_keyframe"}
 
 
 class _Written(NamedTuple):
@@ -45,7 +47,11 @@ def write_phantom(out: Path, videos: int, seconds: int, height: int, seed: int =
                 scenes = _film(seconds, size, np.random.default_rng([seed, video]))
                 frames += _write_video(root, split, video, scenes, video in with_masks)
                 progress.update()
-            _write_annotations(root, split, frames, with_masks)
+            _write_annotations(root / split, frames)
+            masked = _of_videos(frames, with_masks)
+            _write_annotations(root / f"{split}_seg", masked, [BOX_FILE])
+            if split == "train":
+                _write_folds(root, frames, members)
             np.savetxt(root / f"{split}_vids.txt", members)
             np.savetxt(root / f"{split}_seg_vids.txt", with_masks)
 
@@ -104,22 +110,26 @@ def _annotation(image_id: object, label: int, mask: np.ndarray, with_mask: bool)
     }
 
 
-def _write_annotations(
-    root: Path, split: str, frames: list[_Written], with_masks: list[int]
-) -> None:
-    boxed = [frame for frame in frames if frame.record["is_det_keyframe"]]
-    files = {
-        f"{split}/annotation_coco_vid.json": frames,
-        f"{split}/{CVS_FILE}": [frame for frame in frames if frame.record["is_ds_keyframe"]],
-        f"{split}/{BOX_FILE}": boxed,
-        f"{split}_seg/{BOX_FILE}": [f for f in boxed if f.record["video_id"] in with_masks],
-    }
-    for name, members in files.items():
+def _of_videos(frames: list[_Written], videos: Iterable[int]) -> list[_Written]:
+    wanted = set(videos)
+    return [frame for frame in frames if frame.record["video_id"] in wanted]
+
+
+def _write_folds(root: Path, frames: list[_Written], videos: np.ndarray) -> None:
+    for folder, step in (("12_5", 8), ("25", 4)):
+        for fold in range(3):
+            members = _of_videos(frames, videos[fold::step])
+            _write_annotations(root / folder / f"train_{fold}", members)
+
+
+def _write_annotations(folder: Path, frames: list[_Written], names: Iterable[str] = FILES) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        members = [frame for frame in frames if frame.record[FILES[name]]]
         annotations = [annotation for frame in members for annotation in frame.annotations]
         content = {
             "images": [frame.record for frame in members],
             "annotations": [one | {"id": n} for n, one in enumerate(annotations, start=1)],
-            "categories": [{"id": n, "name": name} for n, name in enumerate(CLASSES) if n],
+            "categories": [{"id": n, "name": label} for n, label in enumerate(CLASSES) if n],
         }
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_text(json.dumps(content))
+        (folder / name).write_text(json.dumps(content))

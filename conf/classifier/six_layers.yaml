@@ -1,0 +1,2 @@
+_target_: surgsafe.cvs.six_layers.SixLayers
+_partial_: true

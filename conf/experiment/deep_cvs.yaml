@@ -1,0 +1,11 @@
+# @package _global_
+experiment: deep_cvs
+run: ${stage2_run}
+stage2_run:
+  needs: {detector: "${detector_run}"}
+
+model:
+  _target_: surgsafe.cvs.deep_cvs.DeepCVS
+  encoder: {_need_: detector}
+  backbone: ${classifier}
+  pretrained: ${network.pretrained}

@@ -1,0 +1,9 @@
+# @package _global_
+experiment: det_init
+run: ${stage2_run}
+stage2_run:
+  needs: {detector: "${detector_run}"}
+
+model:
+  _target_: surgsafe.cvs.det_init.DetInit
+  encoder: {_need_: detector}
