@@ -1,9 +1,12 @@
 defaults:
   - _self_
   - data: endoscapes
-  - stage: [detection, cvs]
+  - stage: [detection, cvs, rsd]
   - detector: faster_rcnn
   - classifier: resnet18
+  - loss: smooth_l1
+  - pipeline: features
+  - auxiliary: segmentation
   - experiment: ???
   - recipe: paper
   - override hydra/job_logging: none

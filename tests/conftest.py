@@ -6,7 +6,8 @@ import pytest
 import torch
 from helpers import Command
 
-from surgsafe.data.phantom.endoscapes import write_phantom
+from surgsafe.data.phantom import cholec80, endoscapes
+from surgsafe.tasks.base import Task
 
 
 def pytest_runtest_setup(item):
@@ -19,11 +20,18 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SURGSAFE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def phantom(tmp_path_factory):
     """A small generated Endoscapes, shared by all tests: change only `download`."""
     root = tmp_path_factory.mktemp("phantom") / "endoscapes"
-    write_phantom(root, videos=8, seconds=60, height=96)
+    endoscapes.write_phantom(root, videos=8, seconds=60, height=96)
     return root
 
 
@@ -48,3 +56,41 @@ def smoke(phantom, tmp_path_factory):
 @pytest.fixture(scope="session")
 def lg_cvs_run(smoke):
     return smoke.train("experiment=lg_cvs")
+
+
+@pytest.fixture(scope="session")
+def surgeries(tmp_path_factory):
+    """A small generated Cholec80, shared by all tests: change only `videos`."""
+    root = tmp_path_factory.mktemp("phantom") / "cholec80"
+    cholec80.write_phantom(root, videos=5, seconds=140)
+    return root
+
+
+@pytest.fixture
+def videos(surgeries, tmp_path):
+    return Path(shutil.copytree(surgeries, tmp_path / "cholec80"))
+
+
+@pytest.fixture(scope="session")
+def rsd_smoke(surgeries, tmp_path_factory):
+    return Command(surgeries, tmp_path_factory.mktemp("runs"))
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Records each training step's epoch, and fills the disk once at step `steps.fail_at`."""
+
+    class Steps(list):
+        fail_at = None
+
+    taken, step = Steps(), Task.training_step
+
+    def recording(self, batch):
+        if len(taken) == taken.fail_at:
+            taken.fail_at = None
+            raise OSError(28, "No space left on device")
+        taken.append(self.current_epoch)
+        return step(self, batch)
+
+    monkeypatch.setattr(Task, "training_step", recording)
+    return taken

@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from hydra import compose, initialize_config_dir
+from safetensors.torch import load_file
 
 from surgsafe.commands import main
 from surgsafe.runs.config import CONFIG_DIR, job_of
@@ -98,3 +99,8 @@ def edge_set(edges, frame=0):
 
 def options(group):
     return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
+
+
+def assert_same_weights(first, second):
+    states = [load_file(run / "model.safetensors") for run in (first, second)]
+    torch.testing.assert_close(*states, atol=0, rtol=0)

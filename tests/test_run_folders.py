@@ -12,43 +12,16 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from helpers import Command, refusal, surgsafe
+from helpers import Command, assert_same_weights, refusal, surgsafe
 from PIL import Image
-from safetensors.torch import load_file
 
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.workshop import produce
-from surgsafe.tasks.base import Task
 
 
 @pytest.fixture
 def fresh(phantom, tmp_path):
     return Command(phantom, tmp_path / "runs")
-
-
-@pytest.fixture
-def steps(monkeypatch):
-    """Records each training step's epoch; raises `steps.error` on reaching `steps.fail_at`."""
-
-    class Steps(list):
-        fail_at, error = None, OSError(28, "No space left on device")
-
-    taken, step = Steps(), Task.training_step
-
-    def recording(self, batch):
-        if len(taken) == taken.fail_at:
-            taken.fail_at = None
-            raise taken.error
-        taken.append(self.current_epoch)
-        return step(self, batch)
-
-    monkeypatch.setattr(Task, "training_step", recording)
-    return taken
-
-
-def assert_same_weights(first, second):
-    states = [load_file(run / "model.safetensors") for run in (first, second)]
-    torch.testing.assert_close(*states, atol=0, rtol=0)
 
 
 def test_a_run_holds_its_config_scores_and_a_row_for_every_keyframe(lg_cvs_run):

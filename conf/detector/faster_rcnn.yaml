@@ -16,8 +16,8 @@ detector:
   proposal_iou: ${network.rcnn.proposal_iou}
   proposals: ${network.rcnn.proposals}
   samples: ${network.rcnn.samples}
-  min_score: 0.05
-  nms_iou: 0.3
+  min_score: ${network.rcnn.min_score}
+  nms_iou: ${network.rcnn.nms_iou}
   max_detections: 16
 
 stage1:

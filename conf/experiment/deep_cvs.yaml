@@ -2,6 +2,7 @@
 experiment: deep_cvs
 run: ${stage2_run}
 stage2_run:
+  about: {detector: "${detector_name}"}
   needs: {detector: "${detector_run}"}
 
 model:

@@ -2,6 +2,7 @@
 experiment: det_init
 run: ${stage2_run}
 stage2_run:
+  about: {detector: "${detector_name}"}
   needs: {detector: "${detector_run}"}
 
 model:

@@ -2,6 +2,7 @@
 experiment: lg_cvs
 run: ${stage2_run}
 stage2_run:
+  about: {detector: "${detector_name}"}
   needs: {detector: "${detector_run}"}
 reconstruction: ${equal:${detector_labels},boxes}
 

@@ -5,6 +5,7 @@ recipe: laptop
 network:
   backbone: mobilenetv3_large_100.ra_in1k
   detector_weights: imagenet
+  size: [224, 399]
   pretrained: true
   width: 96
   hidden: 128
@@ -17,23 +18,24 @@ network:
     proposal_iou: 0.5
     proposals: 100
     samples: 96
+    min_score: 0.02
+    nms_iou: 0.45
 
-data:
-  augmentation: {operations: 1, magnitude: 4, zoom: 0.3}
+augmentation: {operations: 2, magnitude: 5, zoom: 0.5}
 
 batch_size: {stage1: 4, stage2: 8}
 
 stage1:
   optimizer: adamw
   lr: 1e-3
-  lr_factors: {backbone: 0.3}
+  lr_factors: {backbone: 1}
   weight_decay: 0.05
   clip: 10
-  epochs: 24
+  epochs: 44
   warmup_steps: 60
   drop_epochs: []
   cosine: true
-  validate_every: 3
+  validate_every: 4
 
 stage2:
   lr: 3e-4
@@ -48,3 +50,21 @@ reconstructor:
   channels: [64, 32, 16]
   bottleneck: 16
   perceptual: null  # its VGG would cost more than the rest of a step
+
+# RSD: a small network from random weights, trained on every tenth second.
+sampling: {size: [64, 64], stride: 10}
+cnn: {weights: random, channels: [16, 32, 48, 48, 32], grid: 1, width: 64, dropout: 0, colour_jitter: 0.4}
+cnn_lstm: {hidden: 64}
+tuples: {batch_size: 32, per_video: 100}
+coherence_training: {lr: 1e-3, epochs: 6, cosine: true, validate_every: 2}
+segmentation_training: {lr: 1e-3, epochs: 16, validate_every: 2, clip: 1}
+auxiliary_training: {lr: 1e-3, epochs: 16, clip: 1, validate_every: 4}
+rsd_training:
+  optimizer: adamw
+  lr: 2e-3
+  weight_decay: 0.05
+  epochs: 60
+  warmup_steps: 100
+  cosine: true
+  clip: 1
+  validate_every: 4

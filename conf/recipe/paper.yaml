@@ -5,6 +5,7 @@ recipe: paper
 network:
   backbone: resnet50.a1_in1k
   detector_weights: coco
+  size: [224, 399]
   pretrained: true
   width: 256
   hidden: 512
@@ -17,3 +18,5 @@ network:
     proposal_iou: 0.7
     proposals: 1000
     samples: 512
+    min_score: 0.05
+    nms_iou: 0.3

@@ -5,6 +5,7 @@ recipe: smoke
 network:
   backbone: test_resnet
   detector_weights: random
+  size: [64, 112]
   pretrained: false
   width: 32
   hidden: 16
@@ -17,9 +18,8 @@ network:
     proposal_iou: 0.7
     proposals: 16
     samples: 16
-
-data:
-  size: [64, 112]
+    min_score: 0.05
+    nms_iou: 0.3
 
 batch_size: {stage1: 8, stage2: 8}
 stage1: {epochs: 2, max_batches: 2}
@@ -29,3 +29,13 @@ reconstructor:
   size: [16, 24]
   channels: [8, 8]
   perceptual: random
+
+sampling: {size: [64, 64], stride: 4}
+cnn: {weights: random, channels: [4, 4, 4, 4, 8], grid: 1, width: 8}
+cnn_lstm: {hidden: 8}
+tuples: {batch_size: 4, per_video: 2}
+coherence_training: {epochs: 1, max_batches: 2}
+segmentation_training: {epochs: 3, validate_every: 1, max_batches: 2}
+segmenting: {sweeps: 1, candidates: 2}
+auxiliary_training: {epochs: 2, max_batches: 2}
+rsd_training: {epochs: 2, max_batches: 2}

@@ -30,7 +30,7 @@ reconstructor:
 detector_run: ${stage1_run}  # or the folder of a finished `experiment=detector` run
 
 stage2_run:
-  about: {experiment: "${experiment}", recipe: "${recipe}"}
+  about: {experiment: "${experiment}", detector: null, recipe: "${recipe}"}
   needs: {}
   data: "${merge:${data},{labels:cvs,batch_size:${batch_size.stage2}}}"
   task:

@@ -13,6 +13,13 @@ stage1:
 batch_size:
   stage1: 8
 
+augmentation:  # of both stages
+  _target_: surgsafe.data.augment.Augmentation
+  flip: 0.5
+  operations: 2
+  magnitude: 8
+  zoom: 0
+
 graph:
   _target_: surgsafe.graphs.head.GraphHead
   _partial_: true

@@ -1,1 +1,1 @@
-"""Critical View of Safety assessment for gallbladder surgery video. Research software."""
+"""The Critical View of Safety, and the time left, from gallbladder surgery video."""

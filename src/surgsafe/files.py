@@ -43,3 +43,9 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def content_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def version_of(path: Path) -> tuple[int, int, int]:
+    """Changes whenever the file does, even if its modification time is put back."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

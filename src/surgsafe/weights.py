@@ -29,11 +29,13 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
-def torchvision_weights(source: WeightsEnum, copy: Path | None) -> dict[str, Tensor]:
+def torchvision_weights(
+    source: WeightsEnum, copy: Path | None, setting: str = "detector.weights"
+) -> dict[str, Tensor]:
     if copy:
         return read_weights(copy)
-    remedy = f"Download {source.url} elsewhere and pass detector.weights=FILE."
-    with fetching("the COCO weights of the detector", remedy):
+    remedy = f"Download {source.url} elsewhere and pass {setting}=FILE."
+    with fetching(f"torchvision's {source}", remedy):
         return dict(source.get_state_dict(check_hash=True, weights_only=True))
 
 

@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("surgsafe").setLevel(logging.INFO)
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it reports the classifiers that we drop
     warnings.filterwarnings("ignore", message="`torch.jit.script`")  # from torch-geometric
     try:
         arguments.run(arguments)

@@ -1,11 +1,19 @@
 """`surgsafe data check` and `surgsafe data phantom`."""
 
 import argparse
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from surgsafe.commands.printing import print_table
 from surgsafe.errors import refuse
+
+PHANTOM_OPTIONS = {
+    "videos": "default: 40, or 16 like cholec80",
+    "seconds": "of each video; default: 90, or about 300 like cholec80",
+    "height": "in pixels; default: 240, or 64 like cholec80",
+    "seed": "default: 0",
+}
 
 
 def register(commands: Any) -> None:
@@ -14,30 +22,29 @@ def register(commands: Any) -> None:
 
     check = actions.add_parser("check", help="count a data set and list all its problems")
     check.add_argument("path", type=Path, metavar="PATH")
+    check.add_argument(
+        "--frame-rate", type=int, choices=range(1, 241), metavar="N", help="of folders of frames"
+    )
     check.set_defaults(run=run_check)
 
-    phantom = actions.add_parser("phantom", help="generate scenes in the layout of Endoscapes")
+    phantom = actions.add_parser("phantom", help="generate a data set in its official layout")
     phantom.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
-    phantom.add_argument("--videos", type=int, default=40, help="default: %(default)s")
-    phantom.add_argument("--seconds", type=int, default=90, help="of each; default: %(default)s")
-    phantom.add_argument("--height", type=int, default=240, help="pixels; default: %(default)s")
-    phantom.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    phantom.add_argument("--like", choices=("endoscapes", "cholec80"), default="endoscapes")
+    for option, meaning in PHANTOM_OPTIONS.items():
+        phantom.add_argument(f"--{option}", type=int, metavar="N", help=meaning)
     phantom.set_defaults(run=run_phantom)
 
 
 def run_check(arguments: argparse.Namespace) -> None:
     from surgsafe.data.census import take_census
 
-    census = take_census(arguments.path)
+    census = take_census(arguments.path, arguments.frame_rate)
     print_table(["", *census.counts.columns], census.counts.itertuples())
     refuse(arguments.path, census.problems, most=len(census.problems))
     print("No problems found.")
 
 
 def run_phantom(arguments: argparse.Namespace) -> None:
-    from surgsafe.data.phantom.endoscapes import write_phantom
-
-    write_phantom(
-        arguments.out, arguments.videos, arguments.seconds, arguments.height, arguments.seed
-    )
+    given = {key: n for key in PHANTOM_OPTIONS if (n := getattr(arguments, key)) is not None}
+    import_module(f"surgsafe.data.phantom.{arguments.like}").write_phantom(arguments.out, **given)
     print(arguments.out)

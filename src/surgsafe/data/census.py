@@ -1,12 +1,16 @@
 """Counting a data set and finding all its problems in one pass."""
 
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import pandas as pd
 
-from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.cholec80 import Cholec80, find_sources
+from surgsafe.data.endoscapes import Endoscapes, find_root
+from surgsafe.data.recordings import Recording
 from surgsafe.data.records import SPLITS, Frame, count_positives
+from surgsafe.errors import UserError
 from surgsafe.structures import CRITERIA
 
 
@@ -15,13 +19,36 @@ class Census(NamedTuple):
     problems: list[str]
 
 
-def take_census(path: Path) -> Census:
-    source = Endoscapes(path)
-    counts = pd.DataFrame({split: _count(source, split) for split in SPLITS})
-    return Census(counts, source.problems)
+def take_census(path: Path, frame_rate: float | None = None) -> Census:
+    """Of Endoscapes or of a collection of videos, whichever the folder holds."""
+    if not path.is_dir():
+        raise UserError(f"There is no folder {path}. Give the path of the unpacked data set.")
+    if find_root(path):
+        frames = Endoscapes(path)
+        counts = {split: _count_frames(frames, split) for split in SPLITS}
+        return Census(pd.DataFrame(counts), frames.problems)
+    if find_sources(path) or find_sources(path / "cholec80"):
+        videos = Cholec80(path, frame_rate=frame_rate)
+        counts = {split: _count_videos(videos.recordings[split]) for split in SPLITS}
+        return Census(pd.DataFrame(counts), videos.problems)
+    raise UserError(
+        f"{path} has no train, val or test folder, and no videos. Give the folder that has."
+    )
 
 
-def _count(source: Endoscapes, split: str) -> dict[str, int]:
+def _count_videos(recordings: list[Recording]) -> dict[str, int]:
+    seconds = [recording.seconds for recording in recordings] or [0]
+    return {
+        "videos": len(recordings),
+        "  with phases": sum(recording.phases is not None for recording in recordings),
+        "seconds": sum(seconds),
+        "  shortest": min(seconds),
+        "  median": round(median(seconds)),
+        "  longest": max(seconds),
+    }
+
+
+def _count_frames(source: Endoscapes, split: str) -> dict[str, int]:
     keyframes, boxed = source.frames(split, "cvs"), source.frames(split, "boxes")
     masked = source.frames(split, "masks") if source.has_masks else []
     positives = zip(CRITERIA.items(), count_positives(keyframes).tolist(), strict=True)

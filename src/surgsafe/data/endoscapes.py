@@ -27,7 +27,11 @@ class Endoscapes:
     """Reads labelled frames on request, and gathers everything wrong with them in `problems`."""
 
     def __init__(self, path: Path, fold: Fold | None = None) -> None:
-        self.root = _find_root(path)
+        if not path.is_dir():
+            raise UserError(f"There is no folder {path}. Give the path of the unpacked Endoscapes.")
+        if (root := find_root(path)) is None:
+            raise UserError(f"{path} has no train, val or test folder. Give Endoscapes' folder.")
+        self.root = root
         self.fold = fold
         self.images = {split: _list_frames(self.root / split) for split in SPLITS}
         self.fingerprints: dict[tuple[str, Labels], str] = {}
@@ -153,15 +157,10 @@ class Endoscapes:
             return set()
 
 
-def _find_root(path: Path) -> Path:
-    if not path.is_dir():
-        raise UserError(f"There is no folder {path}. Give the path of the unpacked Endoscapes.")
-    for root, split in product([path, path / "endoscapes"], SPLITS):
-        if (root / split).is_dir():
-            return root
-    raise UserError(
-        f"{path} has no train, val or test folder. Give the `endoscapes` folder, or its parent."
-    )
+def find_root(path: Path) -> Path | None:
+    """The archive has a top folder, and users give either it or its parent."""
+    candidates = product([path, path / "endoscapes"], SPLITS)
+    return next((root for root, split in candidates if (root / split).is_dir()), None)
 
 
 def _key_of(name: str) -> Key | None:

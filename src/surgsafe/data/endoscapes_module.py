@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import torch
 from lightning.pytorch.utilities import suggested_max_num_workers
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 from torch.utils.data import DataLoader
 
@@ -17,9 +17,7 @@ from surgsafe.data.endoscapes import Endoscapes, Fold
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import Frame, Labels, count_positives
 from surgsafe.errors import refuse
-from surgsafe.settings import INCIDENTAL
-
-Side = Annotated[int, Field(ge=32, le=4096)]
+from surgsafe.settings import INCIDENTAL, Side
 
 
 class EndoscapesData(DataModule):
@@ -60,11 +58,9 @@ class EndoscapesData(DataModule):
         return len(self.frames["train"]) / (2 * count_positives(self.frames["train"]))
 
     def train_dataloader(self) -> DataLoader:
-        """The current epoch's loader: the trainer asks for a new one each epoch."""
-        epoch = self.trainer.current_epoch if self.trainer else 0
         frames = self.frames["train"]
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(frames))
-        return self._loader([frames[index] for index in order], self.augmentation, epoch)
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(len(frames))
+        return self._loader([frames[index] for index in order], self.augmentation, self.epoch)
 
     def scoring_loader(self, split: str) -> DataLoader:
         return self._loader(self.frames[split])

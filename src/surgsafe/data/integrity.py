@@ -12,7 +12,8 @@ from PIL import Image
 
 from surgsafe.data.images import instance_masks
 from surgsafe.data.records import Frame, count_positives
-from surgsafe.files import content_hash
+from surgsafe.errors import UserError
+from surgsafe.files import content_hash, version_of
 from surgsafe.progress import progress_bar
 from surgsafe.structures import CRITERIA, Size
 
@@ -50,10 +51,9 @@ def _verify_frame(frame: Frame, with_masks: bool) -> Verdict:
     pictures = []
     for path in filter(None, [frame.image, frame.semantic]):
         try:
-            status = path.stat()
-            pictures.append(_inspect(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            return Verdict("", [f"{path} is not a readable image ({error}). Restore the file."])
+            pictures.append(inspect_image(path))
+        except UserError as error:
+            return Verdict("", [str(error)])
     try:
         if pictures[-1].size != pictures[0].size:
             raise ValueError(f"{frame.semantic} has another size than the image")
@@ -65,8 +65,15 @@ def _verify_frame(frame: Frame, with_masks: bool) -> Verdict:
     return Verdict(json.dumps([frame.video, frame.number, frame.votes, instances, pictures]), [])
 
 
+def inspect_image(path: Path) -> _Picture:
+    try:
+        return _inspect(path, version_of(path))
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UserError(f"{path} is not a readable image ({error}). Restore the file.") from error
+
+
 @lru_cache(maxsize=100_000)  # the jobs of a sweep share a process and their frames
-def _inspect(path: Path, *_file_status: int) -> _Picture:
+def _inspect(path: Path, _version: object) -> _Picture:
     with Image.open(path) as image:
         size = image.height, image.width
         image.draft("L", (1, 1))  # a JPEG is then read to its end at a fraction of the cost

@@ -16,5 +16,10 @@ class DataModule(LightningDataModule, ABC):
     def scoring_loader(self, split: str) -> DataLoader:
         """Every labelled item of a split, in order and unchanged."""
 
+    @property
+    def epoch(self) -> int:
+        """The trainer asks for a new training loader each epoch, so that it can depend on this."""
+        return self.trainer.current_epoch if self.trainer else 0
+
     def val_dataloader(self) -> DataLoader:
         return self.scoring_loader("val")

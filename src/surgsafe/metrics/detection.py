@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+import numpy as np
 from torch import Tensor
 from torchmetrics.detection import MeanAveragePrecision
 
@@ -29,15 +30,15 @@ def box_scores(batches: Batches) -> dict[str, float]:
 
 
 def mask_scores(batches: Batches) -> dict[str, float]:
-    """The same for masks, with ignored pixels taken out of all. A mask left empty is dropped."""
+    """The same for masks, with ignored pixels taken out of all."""
 
     def pairs() -> Iterator[_Pair]:
         for frames, found in batches:
             truth, size = frames.objects, size_of(frames.images)
             assert truth.masks is not None
             known = truth.known_pixels[:, None]
-            masks, true_masks = instance_layout(found, size, size) & known, truth.masks & known
-            left, true_left = masks.flatten(2).any(dim=2), true_masks.flatten(2).any(dim=2)
+            masks, left = _known_part(instance_layout(found, size, size), found.valid, known)
+            true_masks, true_left = _known_part(truth.masks, truth.valid, known)
             for frame in range(len(masks)):
                 yield (
                     _kept(frame, left, found.labels, masks=masks, scores=found.scores),
@@ -45,6 +46,12 @@ def mask_scores(batches: Batches) -> dict[str, float]:
                 )
 
     return _average_precision("mask", "segm", pairs())
+
+
+def _known_part(masks: Tensor, valid: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """The masks without ignored pixels, and which still count: not those that these filled."""
+    rest = masks & known
+    return rest, valid & (rest.flatten(2).any(dim=2) == masks.flatten(2).any(dim=2))
 
 
 def _kept(frame: int, valid: Tensor, labels: Tensor, **fields: Tensor) -> dict[str, Tensor]:
@@ -56,7 +63,13 @@ def _kept(frame: int, valid: Tensor, labels: Tensor, **fields: Tensor) -> dict[s
 def _average_precision(
     name: str, iou_type: Literal["bbox", "segm"], pairs: Iterable[_Pair]
 ) -> dict[str, float]:
-    metric = MeanAveragePrecision(iou_type=iou_type, class_metrics=True)
+    metric = MeanAveragePrecision(
+        iou_type=iou_type,
+        # torchmetrics' own are in single precision, which moves small sets' scores off COCO's.
+        iou_thresholds=np.linspace(0.5, 0.95, 10).tolist(),
+        rec_thresholds=np.linspace(0, 1, 101).tolist(),
+        class_metrics=True,
+    )
     for predicted, true in pairs:
         metric.update([predicted], [true])
     if not metric.groundtruth_labels:

@@ -23,7 +23,7 @@ CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.par
 
 OmegaConf.register_new_resolver("if", lambda switch, yes, no: yes if _truth(switch) else no)
 OmegaConf.register_new_resolver("equal", operator.eq)
-OmegaConf.register_new_resolver("merge", lambda node, extra: _resolved(node) | dict(extra))
+OmegaConf.register_new_resolver("merge", lambda *nodes: _merged(nodes))
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,11 @@ def _check_effect(config: DictConfig, key: str, job: dict[str, Any]) -> None:
 
 def _resolved(node: DictConfig) -> Any:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+
+
+def _merged(nodes: Sequence[DictConfig | dict[str, Any]]) -> dict[str, Any]:
+    plain = (node if isinstance(node, dict) else _resolved(node) for node in nodes)
+    return {key: value for node in plain for key, value in node.items()}
 
 
 def _truth(switch: object) -> bool:

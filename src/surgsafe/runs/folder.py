@@ -88,6 +88,11 @@ class RunFolder:
     def write_results(self, metrics: dict[str, float], tables: dict[str, pd.DataFrame]) -> None:
         for split, table in tables.items():
             with atomic(self.predictions_file(split)) as draft:
-                table.to_csv(draft, index=False)
+                _as_text(table).to_csv(draft, index=False)
         with atomic(self.metrics_file) as draft:
             draft.write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", "utf-8")
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep a spreadsheet from reading a video's name as a formula."""
+    return table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)

@@ -27,6 +27,7 @@ class Plan:
 
 def plan_run(config: dict[str, Any], runs: Path) -> Plan:
     """Plan a resolved run config. Each of its needs is such a config, or a run's path."""
+    config = config | {"needs": config["needs"] or {}}
     chosen = {
         name: RunFolder(Path(need).expanduser())
         for name, need in config["needs"].items()
@@ -34,8 +35,8 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
     }
     stored = {name: folder.read_config() for name, folder in chosen.items()}
     needed = config["needs"] | stored
-    about = {key: value for need in needed.values() for key, value in need["about"].items()}
-    spec = RunSpec.from_config(config | {"about": about | config["about"], "needs": needed})
+    about = config["about"] | {name: need["about"].get(name) for name, need in stored.items()}
+    spec = RunSpec.from_config(config | {"about": about, "needs": needed})
     _check_sizes(spec)
     data = spec.data.build()
     fingerprint = _digest(data.load(SPLITS))
@@ -49,7 +50,7 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
         "data_fingerprint": fingerprint,
         "needs": {name: _identity_of_need(need) for name, need in needs.items()},
     }
-    label = "-".join([*map(str, spec.config["about"].values()), f"seed{spec.seed}"])
+    label = "-".join([*filter(None, about.values()), f"seed{spec.seed}"])
     folder = RunFolder(runs / f"{label}-{_digest(identity)[:12]}")
     return Plan(spec, data, fingerprint, needs, folder)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from lightning.pytorch.loggers import CSVLogger
 
+from surgsafe.reports.illustrations import illustrate
 from surgsafe.runs.checkpoints import KeepBest, ResumePoint
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.machine import Machine
@@ -43,6 +44,7 @@ def _make(plan: Plan, needed: dict[str, RunFolder], machine: Machine, draft: Run
     _fit(task, plan, machine, draft, checkpoint)
     draft.write_config(plan.spec.config, plan.data_fingerprint)
     draft.write_results(*score_splits(draft.restore(task), plan.data, ("val", "test"), machine))
+    illustrate(task.model, plan.data, draft.path)
     checkpoint.unlink()
 
 
@@ -54,6 +56,7 @@ def _fit(task: Task, plan: Plan, machine: Machine, draft: RunFolder, checkpoint:
         task.load_pretrained()
     schedule = task.schedule
     trainer = machine.trainer(
+        default_root_dir=draft.path,
         max_epochs=schedule.epochs,
         limit_train_batches=schedule.max_batches,
         check_val_every_n_epoch=math.gcd(schedule.validate_every, schedule.epochs),

@@ -21,6 +21,7 @@ class Task(LightningModule, ABC):
 
     revision: ClassVar[int]  # raise it when a fix changes results, so that old runs are not served
     chosen_by: str  # the validation score by which the stored epoch is chosen
+    more_is_better = True
 
     def __init__(self, model: nn.Module, schedule: Schedule) -> None:
         super().__init__()
@@ -45,7 +46,7 @@ class Task(LightningModule, ABC):
     @property
     def merit(self) -> float:
         """How good the last validation was; more is better."""
-        return self.validation_scores[self.chosen_by]
+        return self.validation_scores[self.chosen_by] * (1 if self.more_is_better else -1)
 
     def training_step(self, batch: Any) -> Tensor:
         terms = self.losses(batch)

@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import torch
@@ -10,7 +12,12 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import nn
 from torch.optim.lr_scheduler import LambdaLR
 
-Part = Literal["backbone", "semantics", "reconstruction"]
+Part = Literal["backbone", "semantics", "reconstruction", "conv5", "fc1"]
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Schedule:
         validate_every: Epochs between validations, lowered until it divides `epochs`.
     """
 
-    optimizer: Literal["sgd", "adamw"]
+    optimizer: Literal["sgd", "adam", "adamw"]
     lr: PositiveFloat
     epochs: PositiveInt
     weight_decay: NonNegativeFloat = 0
@@ -45,11 +52,7 @@ class Schedule:
                 factor = math.prod(f for part, f in self.lr_factors.items() if part in name)
                 by_factor[factor].append(parameter)
         groups = [{"params": group, "lr": self.lr * factor} for factor, group in by_factor.items()]
-        optimizer = (
-            torch.optim.SGD(groups, momentum=0.9, weight_decay=self.weight_decay)
-            if self.optimizer == "sgd"
-            else torch.optim.AdamW(groups, weight_decay=self.weight_decay)
-        )
+        optimizer = OPTIMIZERS[self.optimizer](groups, weight_decay=self.weight_decay)
         return optimizer, LambdaLR(optimizer, lambda step: self.rate_factor(step, steps))
 
     def rate_factor(self, step: int, steps: int) -> float:

@@ -10,7 +10,7 @@ import pycocotools.mask as coco_mask
 from PIL import Image
 
 from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
-from surgsafe.data.phantom.scene import Patient, Scene
+from surgsafe.data.phantom.scene import Patient, Scene, frame_size
 from surgsafe.errors import UserError
 from surgsafe.files import atomic_folder
 from surgsafe.progress import progress_bar
@@ -28,13 +28,13 @@ class _Written(NamedTuple):
     annotations: list[dict[str, Any]]
 
 
-def write_phantom(out: Path, videos: int, seconds: int, height: int, seed: int = 0) -> None:
+def write_phantom(
+    out: Path, videos: int = 40, seconds: int = 90, height: int = 240, seed: int = 0
+) -> None:
     """Three fifths of the videos train. The first of each split, and every other, has masks."""
-    if not (5 <= videos <= 1000 and 30 <= seconds <= 3600 and 64 <= height <= 1080 and seed >= 0):
-        raise UserError(
-            "Choose 5-1000 videos, 30-3600 seconds, a height of 64-1080 and a seed of 0 or more."
-        )
-    size = height, round(height * 854 / 480)
+    if not (5 <= videos <= 1000 and 30 <= seconds <= 3600 and seed >= 0):
+        raise UserError("Choose 5-1000 videos, 30-3600 seconds and a seed of 0 or more.")
+    size = frame_size(height)
     ids = np.split(np.arange(1, videos + 1), [videos * 3 // 5, videos * 4 // 5])
     with atomic_folder(out) as root, progress_bar("Drawing", total=videos) as progress:
         (root / "semseg").mkdir()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from surgsafe.errors import UserError
 from surgsafe.structures import CLASSES, Size
 
 COLOURS = {
@@ -20,6 +21,13 @@ COLOURS = {
 # The least visible area, as a share of the frame, at which each of three raters is convinced.
 RATERS = np.array([0.003, 0.005, 0.007])
 EVIDENCE = (("cystic_duct", "cystic_artery"), ("calot_triangle",), ("cystic_plate",))
+
+
+def frame_size(height: int) -> Size:
+    """Even sides in the proportions of the real frames."""
+    if not 64 <= height <= 1080:
+        raise UserError(f"The height is {height}. Choose 64-1080 pixels.")
+    return 2 * round(height / 2), 2 * round(height * 854 / 480 / 2)
 
 
 class Scene(NamedTuple):

@@ -1,0 +1,116 @@
+"""Cholec80 in its several layouts, and any folder of surgery videos."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from surgsafe.data.phases import read_phases
+from surgsafe.data.recordings import Recording, from_frames, from_video, numbered_frames
+from surgsafe.data.records import SPLITS
+from surgsafe.data.video import VIDEO_SUFFIXES
+from surgsafe.errors import UserError
+from surgsafe.progress import progress_bar
+
+OFFICIAL_SPLITS = {"train": range(1, 51), "val": range(51, 61), "test": range(61, 81)}
+
+
+class Cholec80:
+    """Reads the recordings of some splits, and gathers everything wrong with them in `problems`."""
+
+    def __init__(
+        self, path: Path, splits: Sequence[str] = SPLITS, frame_rate: float | None = None
+    ) -> None:
+        if not path.is_dir():
+            raise UserError(f"There is no folder {path}. Give the folder that holds the videos.")
+        self.root = path / "cholec80" if find_sources(path / "cholec80") else path
+        self.problems: list[str] = []
+        self._frame_rate = frame_rate
+        self._labels = {
+            file.name.lower(): file for file in _visible(self.root / "phase_annotations")
+        }
+        members = _split(self.root, find_sources(self.root), splits)
+        self.recordings = {split: self._read_all(members[split]) for split in splits}
+        self._check_for_twins()
+
+    def _read_all(self, sources: list[Path]) -> list[Recording]:
+        recordings = []
+        for source in progress_bar("Checking videos", sources):
+            labels, phases = self._labels.get(f"{_name(source)}-phase.txt".lower()), None
+            try:
+                phases = read_phases(labels) if labels else None
+                recordings.append(
+                    from_frames(source, phases, self._frame_rate)
+                    if source.is_dir()
+                    else from_video(source, phases)
+                )
+            except UserError as error:
+                self.problems.append(str(error))
+        return recordings
+
+    def _check_for_twins(self) -> None:
+        everyone = [recording for members in self.recordings.values() for recording in members]
+        names_of_content = defaultdict(list)
+        for recording in everyone:
+            names_of_content[recording.content].append(recording.name)
+        for names in names_of_content.values():
+            if len(names) > 1:
+                self.problems.append(f"{' and '.join(names)} are the same video. Keep one.")
+        for name, count in Counter(recording.name for recording in everyone).items():
+            if count > 1:
+                self.problems.append(f"{count} videos are named {name}. Keep or rename one.")
+
+
+def find_sources(root: Path) -> list[Path]:
+    """Video files or, failing those, folders of frames, in the natural order of their names."""
+    sources = (
+        _videos_in(root / "videos")
+        or [f for f in _visible(root / "frames") if f.is_dir() and numbered_frames(f)]
+        or _videos_in(root)
+    )
+    return sorted(sources, key=_natural)
+
+
+def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, list[Path]]:
+    """Cholec80's videos go by their numbers, and any others in the same shares, by name."""
+    numbers = {source: _official_number(source) for source in sources}
+    official = {
+        split: [source for source in sources if numbers[source] in members]
+        for split, members in OFFICIAL_SPLITS.items()
+    }
+    present = {split for split, members in official.items() if members}
+    if all(numbers.values()) and present in (set(SPLITS), set(wanted)):
+        return official
+    if len(sources) < len(SPLITS):
+        raise UserError(
+            f"{root} holds {len(sources)} videos, too few to train, validate and test on. Give a "
+            "folder with at least 3: as video files, or under videos/ or frames/."
+        )
+    val, test = max(round(len(sources) / 8), 1), max(round(len(sources) / 4), 1)
+    return {
+        "train": sources[: -val - test],
+        "val": sources[-val - test : -test],
+        "test": sources[-test:],
+    }
+
+
+def _official_number(source: Path) -> int | None:
+    match = re.fullmatch(r"video(\d\d)", _name(source), re.IGNORECASE)
+    return int(match[1]) if match and int(match[1]) <= 80 else None
+
+
+def _name(source: Path) -> str:
+    return source.name if source.is_dir() else source.stem
+
+
+def _natural(source: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), source.name.lower())
+
+
+def _videos_in(folder: Path) -> list[Path]:
+    return [path for path in _visible(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
+
+
+def _visible(folder: Path) -> list[Path]:
+    paths = folder.iterdir() if folder.is_dir() else []
+    return [path for path in paths if not path.name.startswith(".")]

@@ -1,0 +1,150 @@
+"""The DataModules of Cholec80 and of other folders of videos."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.utils.data import DataLoader
+from torchvision.transforms.v2.functional import resize
+
+from surgsafe.data.cache import Rows, cache_folder
+from surgsafe.data.cholec80 import Cholec80
+from surgsafe.data.clips import FAR, Clips, Tuples, Video
+from surgsafe.data.module import DataModule
+from surgsafe.data.recordings import Recording
+from surgsafe.errors import UserError, refuse
+from surgsafe.progress import progress_bar
+from surgsafe.settings import INCIDENTAL, Side
+
+
+class _VideoData(DataModule):
+    """Samples each video once a second into the cache."""
+
+    def __init__(
+        self, root: Path, seed: int, size: tuple[int, int], frame_rate: float | None
+    ) -> None:
+        super().__init__()
+        self.root, self.seed, self.size, self.frame_rate = root.expanduser(), seed, size, frame_rate
+        self.videos: dict[str, list[Video]] = {}
+
+    @abstractmethod
+    def _unfit(self, recording: Recording) -> str | None:
+        """Why a sound recording cannot serve this purpose, if it cannot."""
+
+    def load(self, splits: Sequence[str]) -> str:
+        source = Cholec80(self.root, splits, self.frame_rate)
+        everyone = [(split, one) for split in splits for one in source.recordings[split]]
+        problems = source.problems + [why for _, one in everyone if (why := self._unfit(one))]
+        refuse(source.root, problems)
+        self.videos = {split: [] for split in splits}
+        for split, recording in progress_bar("Sampling videos", everyone):
+            try:
+                self.videos[split].append(self._sampled(recording))
+            except UserError as error:
+                problems.append(str(error))
+        refuse(source.root, problems)
+        return repr(
+            [
+                (split, name, seconds, content, None if phases is None else phases.tolist())
+                for split, (name, seconds, content, phases, _) in everyone
+            ]
+        )
+
+    def _sampled(self, recording: Recording) -> Video:
+        def resized() -> Iterator[Tensor]:
+            return (resize(picture, list(self.size))[None] for picture in recording.pictures())
+
+        name = f"{recording.content[:32]}-{recording.seconds}s-{self.size[0]}x{self.size[1]}.npy"
+        rows = Rows(cache_folder() / "frames" / name).fill(recording.seconds, resized)
+        return Video(recording.name, recording.seconds, recording.phases, rows)
+
+
+# Workers would gain nothing on reading a cache; the generator spares the global one.
+_loader = partial(DataLoader, num_workers=0, generator=torch.Generator())
+
+
+class ClipData(_VideoData):
+    """Consecutive frames of one video at a time.
+
+    Args:
+        batch_size: Frames in a clip.
+        stride: Seconds between the frames that train. Every second is scored.
+        frame_rate: Of folders of frames, where the labels cannot tell.
+        needs_phases: Refuse a video without phase labels.
+    """
+
+    def __init__(
+        self,
+        root: Annotated[Path, INCIDENTAL],
+        batch_size: PositiveInt,
+        seed: NonNegativeInt = 0,
+        size: tuple[Side, Side] = (224, 224),
+        stride: PositiveInt = 1,
+        frame_rate: Annotated[PositiveFloat | None, INCIDENTAL] = None,  # the content shows it
+        needs_phases: Annotated[bool, INCIDENTAL] = False,
+    ) -> None:
+        super().__init__(root, seed, size, frame_rate)
+        self.batch_size, self.stride, self.needs_phases = batch_size, stride, needs_phases
+        # While it trains, a task may swap frames for the features of its frozen layers.
+        self.prepare: Callable[[Video], Video] = lambda video: video
+
+    def train_dataloader(self) -> DataLoader:
+        rng = np.random.default_rng([self.seed, self.epoch])
+        clips = Clips(self.videos["train"], self.batch_size, self.prepare, self.stride, rng)
+        return _loader(clips, batch_size=None)
+
+    def val_dataloader(self) -> DataLoader:
+        return _loader(self.prepared("val"), batch_size=None)
+
+    def prepared(self, split: str) -> Clips:
+        return Clips(self.videos[split], self.batch_size, self.prepare)
+
+    def scoring_loader(self, split: str) -> DataLoader:
+        return _loader(Clips(self.videos[split], self.batch_size), batch_size=None)
+
+    def _unfit(self, recording: Recording) -> str | None:
+        if self.needs_phases and recording.phases is None:
+            return (
+                f"auxiliary=phase needs phase_annotations/{recording.name}-phase.txt. Add it, or "
+                "use auxiliary=segmentation, which needs no labels."
+            )
+        return None
+
+
+class TupleData(_VideoData):
+    """Near and far frames for temporal coherence, `per_video` tuples in each epoch."""
+
+    def __init__(
+        self,
+        root: Annotated[Path, INCIDENTAL],
+        batch_size: PositiveInt,
+        per_video: PositiveInt,
+        seed: NonNegativeInt = 0,
+        size: tuple[Side, Side] = (224, 224),
+        frame_rate: Annotated[PositiveFloat | None, INCIDENTAL] = None,
+    ) -> None:
+        super().__init__(root, seed, size, frame_rate)
+        self.batch_size, self.per_video = batch_size, per_video
+
+    def train_dataloader(self) -> DataLoader:
+        return self._tuples("train", np.random.default_rng([self.seed, self.epoch]))
+
+    def scoring_loader(self, split: str) -> DataLoader:
+        return self._tuples(split, np.random.default_rng(0))
+
+    def _tuples(self, split: str, rng: np.random.Generator) -> DataLoader:
+        return _loader(Tuples(self.videos[split], self.per_video, rng), self.batch_size)
+
+    def _unfit(self, recording: Recording) -> str | None:
+        if recording.seconds <= FAR:
+            return (
+                f"{recording.name} lasts {recording.seconds} s, and temporal coherence needs "
+                f"frames {FAR} s apart. Take it out: it is hardly a whole surgery."
+            )
+        return None

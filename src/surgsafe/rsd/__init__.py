@@ -1,0 +1,1 @@
+"""Remaining surgery duration, and the temporal segmentation that helps to learn it."""

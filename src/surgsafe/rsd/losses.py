@@ -1,0 +1,56 @@
+"""The losses of the RSD paper (sections 2.1 and 2.4), and temporal coherence."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from surgsafe.rsd.clock import until_the_median
+
+MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class SmoothL1:
+    """All arguments are times in one unit; `durations` are those of the training videos."""
+
+    def __call__(
+        self, estimate: Tensor, elapsed: Tensor, duration: float, durations: Tensor
+    ) -> Tensor:
+        errors = F.smooth_l1_loss(estimate, duration - elapsed, reduction="none")
+        return (self.weight(estimate, elapsed, duration, durations) * errors).mean()
+
+    def weight(
+        self, estimate: Tensor, elapsed: Tensor, duration: float, durations: Tensor
+    ) -> Tensor:
+        return torch.ones_like(estimate)
+
+
+@dataclass(frozen=True)
+class Corridor(SmoothL1):
+    """Forgives an estimate between the truth and the median's guess, the more so the earlier."""
+
+    detach_weight: bool = False
+
+    def weight(
+        self, estimate: Tensor, elapsed: Tensor, duration: float, durations: Tensor
+    ) -> Tensor:
+        truth = duration - elapsed
+        trust = 1 - 2 / (1 + torch.exp(5 * elapsed / duration))
+        span = (1 - trust) * (until_the_median(durations, elapsed) - truth)  # c - g
+        is_open = span.abs() > 1e-6
+        place = (estimate - truth) / torch.where(is_open, span, 1)  # 0 at the truth, 1 at c
+        weight = torch.where(is_open & (place >= 0) & (place <= 1), place.square(), 1)
+        return weight.detach() if self.detach_weight else weight
+
+
+def temporal_coherence(now: Tensor, soon: Tensor, later: Tensor, far: Tensor) -> Tensor:
+    """Features should change slowly and steadily (Funke et al. 2018): [B, F] each gives [B]."""
+    slowness = _contrast(now, soon, far)
+    steadiness = _contrast(now - soon, soon - later, soon - far)
+    return slowness + 0.5 * steadiness
+
+
+def _contrast(anchor: Tensor, near: Tensor, far: Tensor) -> Tensor:
+    return (anchor - near).norm(dim=-1) + (MARGIN - (anchor - far).norm(dim=-1)).relu()
