@@ -58,14 +58,15 @@ class Backbone(ImageNetwork):
         self._options: dict[str, Any] = {"features_only": True, "in_chans": inputs}
         if dilated:
             self._options["output_stride"] = strides[-1]
-        self.body: Any = timm.create_model(name, **self._options)
+        body: Any = timm.create_model(name, **self._options)
+        self.body = body
         stages = self.body.feature_info.get_dicts()
         self._stages = {stage["reduction"]: (index, stage) for index, stage in enumerate(stages)}
         if not set(strides) <= set(self._stages):
             raise UserError(f"{name} has strides {list(self._stages)}; choose among those.")
         self.strides = tuple(strides)
         self.channels: list[int] = [self._stages[stride][1]["num_chs"] for stride in strides]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.train()
 
     def load_pretrained(self) -> None:

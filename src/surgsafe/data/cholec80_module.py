@@ -100,10 +100,10 @@ class ClipData(_VideoData):
         return _loader(clips, batch_size=None)
 
     def val_dataloader(self) -> DataLoader:
-        return _loader(self.prepared("val"), batch_size=None)
+        return self.prepared("val")
 
-    def prepared(self, split: str) -> Clips:
-        return Clips(self.videos[split], self.batch_size, self.prepare)
+    def prepared(self, split: str) -> DataLoader:
+        return _loader(Clips(self.videos[split], self.batch_size, self.prepare), batch_size=None)
 
     def scoring_loader(self, split: str) -> DataLoader:
         return _loader(Clips(self.videos[split], self.batch_size), batch_size=None)

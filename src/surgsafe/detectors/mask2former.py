@@ -113,16 +113,17 @@ class Mask2Former(Detector):
         crops = roi_align(
             masks.flatten(0, 1)[:, None], list(boxes[:, None]), MASK_SIDE, 1, 2, aligned=True
         )
-        fields = (
-            boxes.view(*labels.shape, 4),
-            labels,
+        scores, order = scores.sort(dim=1, descending=True)
+        queries = q.pick(queries, order)
+        detections = Detections(
+            q.pick(boxes.view(*labels.shape, 4), order),
+            q.pick(labels, order),
             scores,
             q.pick(probabilities, queries),
-            crops.view(*labels.shape, MASK_SIDE, MASK_SIDE),
+            masks=q.pick(crops.view(*labels.shape, MASK_SIDE, MASK_SIDE), order),
+            origins={"queries": queries},
         )
-        order = scores.argsort(dim=1, descending=True)
-        detections = Detections(*(q.pick(field, order) for field in fields))
-        return q.without_empty(detections._replace(origins={"queries": q.pick(queries, order)}))
+        return q.without_empty(detections)
 
     def _losses(
         self, states: list[Tensor], masks: list[Tensor], truth: Objects

@@ -124,8 +124,10 @@ class RCNN(Detector):
     def _detect(self, refined: Refined, counts: list[int]) -> Detections:
         probabilities = refined.logits.softmax(dim=1)
         frames = map(self._keep_best, probabilities.split(counts), refined.boxes.split(counts))
-        fields = zip(*frames, strict=True)
-        return Detections(*(stack_padded(field, self.max_detections) for field in fields))
+        boxes, labels, scores, probabilities = (
+            stack_padded(field, self.max_detections) for field in zip(*frames, strict=True)
+        )
+        return Detections(boxes, labels, scores, probabilities)
 
     def _keep_best(self, probabilities: Tensor, boxes: Tensor) -> tuple[Tensor, ...]:
         """Suppress overlaps within each class of one frame; return the fields of `Detections`."""

@@ -83,7 +83,10 @@ class TemporalModel:
         for label, dispersion in enumerate(state.dispersions):
             choices = np.arange(len(lengths) - label)
             orders = np.array(
-                [order_of([*inversions[:label], c, *inversions[label + 1 :]]) for c in choices]
+                [
+                    order_of([*inversions[:label], c, *inversions[label + 1 :]])
+                    for c in choices.tolist()
+                ]
             )
             ends = lengths[orders].cumsum(axis=1)
             fit = (prefix[orders, ends] - prefix[orders, ends - lengths[orders]]).sum(axis=1)
