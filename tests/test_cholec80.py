@@ -95,8 +95,43 @@ def test_unlabelled_frames_need_their_rate(tmp_path):
     for name, seconds in (("a", 2), ("b", 3), ("c", 4)):
         write_frames(tmp_path, name, seconds, rate=5)
     assert "data.frame_rate=N" in refusal("data", "check", tmp_path)
-    rows = surgsafe("data", "check", tmp_path, "--frame-rate", 5).splitlines()
-    assert ["seconds", "2", "3", "4"] in [row.split() for row in rows]
+    assert "b lasts 3 s" in refusal("data", "check", tmp_path, "--frame-rate", 5)
+
+
+@pytest.mark.parametrize("folder", ["..", ".", "videos"])
+def test_check_counts_from_any_folder_that_users_give(surgeries, folder):
+    rows = surgsafe("data", "check", surgeries / folder).splitlines()
+    assert ["with", "phases", "3", "1", "1"] in [row.split() for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "message"), [([61, 62, 63], "only Cholec80's test"), ([1, 51, 61, 81], "video81")]
+)
+def test_the_official_split_is_never_changed_in_silence(tmp_path, numbers, message):
+    for number in numbers:
+        write_frames(tmp_path, f"video{number:02d}", 1, rate=1)
+    assert message in refusal("data", "check", tmp_path)
+
+
+def test_parts_joined_byte_by_byte_are_refused(tmp_path):
+    write_clock(tmp_path / "part.ts", np.arange(150) / 25)
+    (tmp_path / "joined.ts").write_bytes(2 * (tmp_path / "part.ts").read_bytes())
+    with pytest.raises(UserError, match="jump back after 6 s"):
+        count_seconds(tmp_path / "joined.ts")
+
+
+def test_sound_that_outlasts_the_picture_is_no_fault(tmp_path):
+    write_clock(tmp_path / "silent.mkv", np.arange(100) / 25)
+    with av.open(tmp_path / "silent.mkv") as source, av.open(tmp_path / "both.mkv", "w") as both:
+        picture = both.add_stream_from_template(source.streams.video[0])
+        sound = both.add_stream("pcm_s16le", rate=8000, layout="mono")
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = picture
+            both.mux(packet)
+        hush = av.AudioFrame.from_ndarray(np.zeros((1, 64000), np.int16), "s16", "mono")
+        hush.sample_rate, hush.pts = 8000, 0
+        both.mux(sound.encode(hush))
+    assert count_seconds(tmp_path / "both.mkv") == 4
 
 
 @pytest.mark.parametrize(
@@ -146,12 +181,13 @@ def test_check_lists_every_problem_at_once(videos):
         assert problem in message
 
 
-def test_a_truncated_video_is_refused_even_without_labels(tmp_path):
-    write_clock(tmp_path / "cut.mkv", np.arange(500) / 25)
-    whole = (tmp_path / "cut.mkv").read_bytes()
-    (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) // 2])
+@pytest.mark.parametrize("name", ["cut.mkv", "cut.avi"])
+def test_a_truncated_video_is_refused_even_without_labels(tmp_path, name):
+    write_clock(tmp_path / name, np.arange(500) / 25, "mpeg4")
+    whole = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) // 2])
     with pytest.raises(UserError, match=r"ends after \d+ s of 20 s"):
-        count_seconds(tmp_path / "cut.mkv")
+        count_seconds(tmp_path / name)
 
 
 def test_too_few_videos(videos):

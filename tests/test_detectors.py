@@ -10,7 +10,7 @@ from surgsafe.runs.folder import RunFolder
 from surgsafe.structures import IGNORED
 
 DETECTORS = options("detector")
-WITH_MASKS = ["mask_rcnn", "mask2former", "deeplabv3plus"]
+WITH_MASKS = ["mask_rcnn", "mask2former"]
 WITH_OBJECTS = [name for name in DETECTORS if name != "deeplabv3plus"]
 
 
@@ -70,6 +70,19 @@ def test_ignored_pixels_are_not_trained_on(smoke, detector, columns):
     after = gradients(task, batch._replace(objects=truth._replace(masks=scrambled)))
     torch.testing.assert_close(after, before)
     assert all(gradient.isfinite().all() for gradient in after.values())
+
+
+def test_deeplab_learns_nothing_from_a_mask_of_ignored_pixels(smoke):
+    task, batch = stage_1(smoke, "deeplabv3plus")
+    assert any(gradient.any() for gradient in gradients(task, batch).values())
+    batch.objects.semantic[:] = IGNORED
+    assert not any(gradient.any() for gradient in gradients(task, batch).values())
+
+
+@pytest.mark.parametrize("detector", ["faster_rcnn", "deformable_detr", "mask2former"])
+def test_a_diverging_detector_is_stopped_with_a_message(smoke, detector):
+    overrides = f"detector={detector}", "stage1.lr=1e30", "stage1.epochs=6", "stage1.clip=null"
+    assert "no longer finite" in smoke.refusal("experiment=detector", *overrides)
 
 
 @pytest.mark.parametrize("detector", WITH_OBJECTS)

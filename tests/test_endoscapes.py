@@ -217,6 +217,26 @@ def test_check_lists_every_problem_at_once(download):
         assert problem in message
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"segmentation": {"size": [96, 170], "counts": [1, 5]}}, "do not add up"),
+        ({"segmentation": {"size": [96, 170], "counts": "15"}}, "do not add up"),
+        ({"segmentation": [1, 1, 4, 1, 4, 3]}, "lists of polygons"),
+        ({"bbox": [0.1, 0.2, 0.3, 0.3]}, "not in pixels"),
+        ({"bbox": [400, 200, 100, 100]}, "not in pixels"),
+        ({"bbox": [9, 9, -5, 5]}, "annotations.0.bbox"),
+    ],
+)
+def test_a_bad_annotation_is_named_and_hides_no_other_problem(download, change, message):
+    with editing(download / "val_seg" / BOX_FILE) as content:
+        content["annotations"][0].update(change)
+        content["images"].append({"id": 1, "file_name": "5_1.jpg"})
+    (download / "25/train_1" / CVS_FILE).write_text("{}")
+    problems = "\n".join(take_census(download).problems)
+    assert all(part in problems for part in (message, "5_1.jpg is missing", "25/train_1"))
+
+
 def test_a_folder_that_is_no_data_set(tmp_path):
     assert "There is no folder" in refusal("data", "check", tmp_path / "absent")
     assert "has no train, val or test folder" in refusal("data", "check", tmp_path)

@@ -1,22 +1,27 @@
 """The faults that LG-CVS invites."""
 
 import math
+import subprocess
+import sys
 
 import pytest
 import torch
-from helpers import random_detections
+from helpers import Command, random_detections
 from safetensors.torch import load_file
 
 from surgsafe.boxes import jitter
 from surgsafe.cvs.base import Assessment
 from surgsafe.runs.folder import RunFolder
 from surgsafe.structures import Detections, size_of
+from surgsafe.tasks.cvs import CVSTask
 from surgsafe.weights import under
 
 
 @pytest.fixture
 def task(lg_cvs_run):
-    return RunFolder(lg_cvs_run).load_task()
+    task = RunFolder(lg_cvs_run).load_task()
+    task.positive_weights = torch.ones(3)
+    return task
 
 
 @pytest.fixture
@@ -122,3 +127,30 @@ def test_the_cvs_loss_weighs_positives(task, batch):
     task.model.forward = lambda _: Assessment(torch.full((1, 3), math.log(3)), None)
     loss = task.losses(batch._replace(votes=torch.tensor([[2 / 3, 1 / 3, 1]])))["cvs"]
     assert loss.item() == pytest.approx(-((3 + 5) * math.log(3 / 4) + math.log(1 / 4)) / 3)
+
+
+def test_training_weighs_by_the_training_split(phantom, tmp_path, monkeypatch):
+    command, seen, losses = Command(phantom, tmp_path), [], CVSTask.losses
+    monkeypatch.setattr(
+        CVSTask, "losses", lambda task, b: seen.append(task.positive_weights) or losses(task, b)
+    )
+    command.train("experiment=resnet50")
+    frames = command.plan("experiment=resnet50").data.frames["train"]
+    positives = [sum(frame.votes[criterion] > 0.6 for frame in frames) for criterion in range(3)]
+    assert seen[0].tolist() == pytest.approx([48 / (2 * count) for count in positives])
+
+
+@pytest.mark.slow
+def test_the_paper_recipe_takes_full_size_steps_in_3_3_gib(phantom, tmp_path):
+    short = ["recipe=paper", "experiment=lg_cvs", "detector.weights=imagenet"]
+    for stage in ("stage1", "stage2"):
+        short += [f"batch_size.{stage}=4", f"{stage}.epochs=1", f"{stage}.max_batches=2"]
+    script = (
+        "import resource; from surgsafe.commands import main; main(); "
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", script, "train", *Command(phantom, tmp_path).overrides(*short)]
+    *_, run, kibibytes = subprocess.check_output(command, text=True).splitlines()
+    print(f"peak: {int(kibibytes) / 2**20:.2f} GiB")
+    assert "reconstruction_lpips" in (tmp_path / run / "logs/version_0/metrics.csv").read_text()
+    assert int(kibibytes) < 3.3 * 2**20

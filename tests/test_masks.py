@@ -102,8 +102,20 @@ def test_ignored_pixels_are_not_scored_even_when_they_fill_a_mask():
     # The tool is missed and a gallbladder is made up, but only where nothing is known.
     found = detections_of([[9, 0, 11, 4], [0, 0, 4, 4]], [5, 5], [0.9, 0.8])
     batches = [(frames_of(truth), found._replace(masks=torch.ones(1, 2, 2, 2)))]
-    assert mask_scores(batches) == {"mask_map": 1, "mask_map_50": 1, "mask_ap_gallbladder": 1}
+    expected = {"mask_map": 1, "mask_map_50": 1, "mask_ap_gallbladder": 1}
+    assert mask_scores(batches) == pytest.approx(expected)
     assert dice_scores(batches) == {"dice": 1, "dice_gallbladder": 1}
+
+
+def test_a_false_mask_on_an_empty_frame_counts():
+    def batch(true_boxes, score):
+        masks = instance_layout(detections_of(true_boxes), (4, 4), (4, 4))
+        truth = objects_of(true_boxes)._replace(masks=masks, semantic=torch.zeros(1, 4, 4))
+        found = detections_of([[0, 0, 2, 2]], scores=[score])
+        return frames_of(truth), found._replace(masks=torch.ones(1, 1, 2, 2))
+
+    scores = mask_scores([batch([], 0.9), batch([[0, 0, 2, 2]], 0.8)])
+    assert scores["mask_map"] == pytest.approx(0.5)
 
 
 def test_dice_pools_the_pixels_of_all_frames():

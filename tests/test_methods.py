@@ -67,6 +67,14 @@ def test_algorithm_1_is_multi_hot():
     assert torch.equal(class_layout(found, (1, 4), (1, 4))[0, :, 0], expected)
 
 
+def test_weak_detections_can_stay_out_of_the_layout(smoke):
+    model = smoke.plan("experiment=layout_cvs", "model.min_score=0.3").spec.build_task().model
+    found = detections_of([[0, 0, 1, 1], [1, 0, 2, 1]], [6, 2], [0.3, 0.29])
+    assert model.canvas(Assessment(None, None, found), (1, 2), (1, 2)).regions.tolist() == [
+        [[[1, 0]]]
+    ]
+
+
 def test_algorithm_2_paints_one_wide_feature_on_the_foreground(smoke):
     task = smoke.plan("experiment=deep_cvs", "reconstruction=true", NO_LPIPS).spec.build_task()
     found = detections_of([[0, 0, 2, 1], [1, 0, 3, 1]], [6, 2])

@@ -2,7 +2,6 @@ import pytest
 import torch
 from helpers import objects_of
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
-from torchvision.models.detection._utils import overwrite_eps
 from torchvision.ops import FrozenBatchNorm2d
 
 from surgsafe.detectors.rcnn import RCNN
@@ -29,7 +28,6 @@ def reference():
             frozen = FrozenBatchNorm2d(module.num_features)
             frozen.weight.uniform_(0.3, 0.9)
             model.set_submodule(name, frozen)
-    overwrite_eps(model, 0.0)
     return model.eval()
 
 

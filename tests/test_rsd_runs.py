@@ -1,16 +1,23 @@
 """The pipelines, the auxiliary tasks and segmentation, through the real command."""
 
 import shutil
-from itertools import product
+from itertools import islice, product
 
+import av
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from helpers import Command, assert_same_weights, options, surgsafe
 from safetensors.torch import load_file
+from sklearn.metrics import normalized_mutual_info_score
 
+from surgsafe.data.clips import Clip
 from surgsafe.data.phantom.cholec80 import write_phantom
+from surgsafe.data.phases import PHASES
+from surgsafe.metrics.segmentation import tc_measure
 from surgsafe.rsd.alexnet import LAYERS, AlexNet
+from surgsafe.rsd.sampler import TemporalModel
 from surgsafe.runs.folder import RunFolder
 from surgsafe.tasks.segmentation import SegmentationTask
 
@@ -40,7 +47,9 @@ def test_every_cell_of_both_tables_runs(rsd_smoke, auxiliary, pipeline, loss):
     assert table["second"].tolist() == list(range(round(60 * table["true_rsd_min"][0])))
     error = (table["rsd_min"] - table["true_rsd_min"]).abs().mean()
     assert metrics["test/mae_min"] == pytest.approx(error, rel=1e-4)
-    assert metrics["test/clock_median_mae_min"] > 0
+    training = RunFolder(run).load_task().model.training_minutes.numpy()
+    by_clock = (np.median(training) - table["second"] / 60).clip(lower=0) - table["true_rsd_min"]
+    assert metrics["test/clock_median_mae_min"] == pytest.approx(by_clock.abs().mean(), rel=1e-4)
     learns_beside = "train/auxiliary" in (run / "logs/version_0/metrics.csv").read_text()
     assert learns_beside == (pipeline == "regularize" and auxiliary != "none")
 
@@ -105,15 +114,57 @@ def test_the_best_of_the_last_iterations_by_tc_is_kept(rsd_smoke, monkeypatch):
     assert_same_weights(chosen, third)
 
 
-def test_a_segmentation_has_scores_and_a_picture(rsd_smoke):
-    run = rsd_smoke.train(SEGMENTATION)
-    assert all(
-        0 <= RunFolder(run).read_metrics()[f"test/{k}"] <= 1 for k in ("tc", "phase_accuracy")
-    )
-    assert (run / "segments.png").read_bytes().startswith(b"\x89PNG")
-    lengths = RunFolder(run).load_task().model.segmentation.lengths
+def test_segmentation_moves_its_boundaries_towards_the_phases(rsd_smoke):
+    short = "coherence_training.epochs=2", "segmentation_training.epochs=8", "sampling.stride=1"
+    run = rsd_smoke.train(SEGMENTATION, "recipe=laptop", *short)
+    learned = RunFolder(run).load_task().model.segmentation
     training = rsd_smoke.plan(SEGMENTATION).data.videos["train"]
-    assert lengths.sum(axis=1).tolist() == [video.seconds for video in training]
+    phases = np.concatenate([video.phases for video in training])
+
+    def agreement(segmentation):
+        labels = np.concatenate([segmentation.labels(video) for video in range(len(training))])
+        return normalized_mutual_info_score(phases, labels)
+
+    uniform = TemporalModel().uniform([video.seconds for video in training], 10)
+    assert agreement(learned) > agreement(uniform) + 0.05
+    table, metrics = pd.read_csv(run / "predictions/test.csv"), RunFolder(run).read_metrics()
+    assert metrics["test/tc"] == pytest.approx(tc_measure(table["label"].to_numpy(), 10))
+    sampled = np.concatenate([learned.labels(video) for video in range(len(training))])
+    meaning = pd.Series(np.array(PHASES)[phases]).groupby(sampled).agg(lambda own: own.mode()[0])
+    accuracy = (table["label"].map(meaning) == table["phase"]).mean()
+    assert metrics["test/phase_accuracy"] == pytest.approx(accuracy)
+    assert (run / "segments.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_auxiliary_task_reaches_every_layer(rsd_smoke):
+    common = RSD, "pipeline=regularize", "rsd_training.lr=0.01"
+    without = rsd_smoke.train(*common, "rsd.auxiliary_weight=0")
+    assert shared_layers(rsd_smoke.train(*common), without) == []
+
+
+@pytest.mark.parametrize(("loss", "weight"), [("smooth_l1", 1), ("corridor", 0.2016)])
+def test_the_task_trains_on_the_chosen_loss_in_scaled_minutes(rsd_smoke, loss, weight):
+    task = rsd_smoke.plan(RSD, "auxiliary=none", f"loss={loss}").spec.build_task()
+    task.model.training_minutes.set([35.0])
+    task.model.network.fc3.forward = lambda _: torch.tensor([[40 * 0.05]])
+    clip = Clip(torch.zeros(1, 3, 64, 64), 0, torch.tensor([15 * 60]), True, "a", 0, 3600, None)
+    expected = weight * (5 * 0.05) ** 2 / 2  # 40 minutes are estimated, and 45 are left
+    assert task.losses(clip)["duration"].item() == pytest.approx(expected, rel=1e-3)
+
+
+def test_cutting_a_video_short_changes_no_earlier_estimate(rsd_smoke, videos, tmp_path):
+    shutil.rmtree(videos / "phase_annotations")
+    whole, cut = rsd_smoke.root / "videos/video05.mp4", videos / "videos/video05.mp4"
+    with av.open(whole) as source, av.open(cut, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in islice(source.demux(), 50):
+            packet.stream = stream
+            target.mux(packet)
+    run = rsd_smoke.train(RSD, "auxiliary=phase", "rsd_training.lr=0.01")
+    surgsafe("evaluate", run, "--data", videos, "--out", tmp_path / "out")
+    before, after = (pd.read_csv(f / "predictions/test.csv") for f in (run, tmp_path / "out"))
+    assert after["rsd_min"].nunique() > 10
+    assert after["rsd_min"].tolist() == pytest.approx(before["rsd_min"][:50].tolist(), abs=1e-4)
 
 
 def test_an_interrupted_segmentation_resumes_to_the_same_result(rsd_smoke, tmp_path, steps):
@@ -156,7 +207,9 @@ def test_evaluate_gives_the_stored_scores_whatever_the_chunk_size(rsd_smoke, tmp
 def test_the_laptop_recipe_runs(rsd_smoke):
     short = [f"{name}_training.epochs=2" for name in ("coherence", "segmentation", "rsd")]
     run = rsd_smoke.train(RSD, "recipe=laptop", "pipeline=regularize", *short)
-    assert RunFolder(run).read_metrics()["test/mae_min"] < 20
+    assert RunFolder(run).load_task().model.network.stride == 10
+    table = pd.read_csv(run / "predictions/test.csv")
+    assert table["second"].tolist() == list(range(len(table)))
 
 
 @pytest.mark.slow

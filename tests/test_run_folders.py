@@ -110,6 +110,8 @@ def test_a_detector_may_be_given_by_path(fresh, smoke, lg_cvs_run):
     assert not list(fresh.runs.glob("detector*"))
     assert_same_weights(run, lg_cvs_run)
     assert "detector" in fresh.refusal("experiment=lg_cvs", f"detector_run='{lg_cvs_run}'")
+    fewer_labels = f"detector_run='{detector}'", "data.fold=25/train_0"
+    assert "data.fold=None" in fresh.refusal("experiment=lg_cvs", *fewer_labels)
 
 
 def test_evaluate_needs_only_the_run_and_a_test_split(lg_cvs_run, download, tmp_path):

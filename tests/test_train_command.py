@@ -46,6 +46,8 @@ def test_a_sweep_prints_a_folder_for_each_job(smoke):
         ("reconstruction=maybe", "true or false"),
         ("detector=yolo", "faster_rcnn"),
         ("detector.backbone=resnet5", "no backbone 'resnet5'"),
+        ("detector.backbone=resnet18.a1_in1kk", "no backbone"),
+        ("detector.strides=[32,8]", "twice the one before"),
         ("detector.weights=absent.pth", "absent.pth"),
         ("detector_run=absent", "not a finished run"),
         ("seed=0,1", "multirun"),
@@ -55,6 +57,26 @@ def test_a_sweep_prints_a_folder_for_each_job(smoke):
 def test_a_bad_override_is_named(phantom, tmp_path, override, message):
     assert message in Command(phantom, tmp_path).refusal("experiment=lg_cvs", override)
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_an_override_without_effect_is_reported(smoke, caplog):
+    smoke.train("experiment=detector", "stage2.epochs=5", "stage1.epochs=2")
+    assert [m for m in caplog.messages if "effect" in m] == [
+        "stage2.epochs=5 has no effect on this run."
+    ]
+
+
+def test_a_sweep_reports_each_refusal_and_goes_on(smoke, capsys):
+    refusal("train", "-m", *smoke.overrides("experiment=detector", "stage1.epochs=0,2,-1"))
+    reported = [line for line in capsys.readouterr().err.splitlines() if "error in job" in line]
+    assert [line[:14] for line in reported] == ["error in job 0", "error in job 2"]
+
+
+def test_paths_need_no_quoting(download, tmp_path):
+    root = download.rename(tmp_path / "Données (1) d'Anna")
+    paths = f"data.root={root}", f"runs={root}/runs"
+    output = surgsafe("train", "experiment=detector", "recipe=smoke", *paths)
+    assert output.splitlines()[-1].startswith(f"{root}/runs/detector-")
 
 
 def test_experiment_and_data_are_required(phantom):

@@ -9,4 +9,5 @@ model:
   _target_: surgsafe.cvs.deep_cvs.DeepCVS
   encoder: {_need_: detector}
   backbone: ${classifier}
+  min_score: ${network.painted_score}
   pretrained: ${network.pretrained}

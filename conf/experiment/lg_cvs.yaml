@@ -16,4 +16,4 @@ model:
   visual: true
   boxes: true
   classes: true
-  whole_frame: false
+  whole_frame: ${network.whole_frame}

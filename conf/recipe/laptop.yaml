@@ -9,6 +9,8 @@ network:
   pretrained: true
   width: 96
   hidden: 128
+  whole_frame: true
+  painted_score: 0.3
   transformer: {layers: 2, detr_queries: 30, mask_queries: 20, mask_points: 1024}
   rcnn:
     strides: [8, 16, 32]

@@ -9,6 +9,8 @@ network:
   pretrained: true
   width: 256
   hidden: 512
+  whole_frame: false
+  painted_score: 0
   transformer: {layers: 6, detr_queries: 300, mask_queries: 100, mask_points: 12544}
   rcnn:
     strides: [4, 8, 16, 32]

@@ -9,6 +9,8 @@ network:
   pretrained: false
   width: 32
   hidden: 16
+  whole_frame: false
+  painted_score: 0
   transformer: {layers: 1, detr_queries: 16, mask_queries: 16, mask_points: 64}
   rcnn:
     strides: [8, 16, 32]

@@ -52,7 +52,7 @@ class Backbone(ImageNetwork):
         self, name: str, strides: Sequence[int] = (32,), inputs: int = 3, dilated: bool = False
     ) -> None:
         super().__init__()
-        if not timm.is_model(name):
+        if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
             raise UserError(f"timm has no backbone '{name}'. Try resnet50.a1_in1k.")
         self.name = name
         self._options: dict[str, Any] = {"features_only": True, "in_chans": inputs}

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from surgsafe.commands.options import add_frame_rate
 from surgsafe.commands.printing import print_table
 from surgsafe.errors import refuse
 
@@ -22,9 +23,7 @@ def register(commands: Any) -> None:
 
     check = actions.add_parser("check", help="count a data set and list all its problems")
     check.add_argument("path", type=Path, metavar="PATH")
-    check.add_argument(
-        "--frame-rate", type=int, choices=range(1, 241), metavar="N", help="of folders of frames"
-    )
+    add_frame_rate(check)
     check.set_defaults(run=run_check)
 
     phantom = actions.add_parser("phantom", help="generate a data set in its official layout")

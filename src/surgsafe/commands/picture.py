@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from surgsafe.commands.options import add_run_and_data
 from surgsafe.errors import UserError
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("picture", help="draw a CVS run's predictions on a few frames")
-    parser.add_argument("folder", type=Path, metavar="RUN", help="a finished run's folder")
-    parser.add_argument("--data", type=Path, required=True, metavar="PATH", help="the data set")
+    add_run_and_data(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.png")
     parser.add_argument("--split", choices=("train", "val", "test"), default="val")
     parser.set_defaults(run=run)

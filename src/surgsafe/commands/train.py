@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     application = hydra.main(str(CONFIG_DIR), "config", version_base="1.3")(_train)
     # Hydra reads sys.argv, and prints tracebacks itself unless told to let errors through.
-    argv = ["surgsafe train", *arguments.hydra_arguments]
+    argv = ["surgsafe train", *map(_quoted, arguments.hydra_arguments)]
     with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
         try:
             application()
@@ -41,12 +41,34 @@ def run(arguments: argparse.Namespace) -> None:
             raise UserError(_explain(error)) from error
 
 
+def _quoted(argument: str) -> str:
+    """Quote a value that Hydra's grammar rejects, such as a path with accents or brackets."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.core.override_parser.types import Quote, QuotedString
+    from hydra.errors import HydraException
+
+    key, equals, value = argument.partition("=")
+    if equals and not key.startswith("-"):
+        try:
+            OverridesParser.create().parse_overrides([argument])
+        except HydraException:
+            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return argument
+
+
 def _train(config: "DictConfig") -> None:
     from hydra.core.hydra_config import HydraConfig
+    from hydra.types import RunMode
 
     from surgsafe.runs.config import job_of
 
-    folder = job_of(config, HydraConfig.get().overrides.task).carry_out()
+    hydra = HydraConfig.get()
+    try:
+        folder = job_of(config, hydra.overrides.task).carry_out()
+    except UserError as error:
+        if hydra.mode == RunMode.MULTIRUN:  # Hydra goes on, and raises only the first at the end
+            print(f"error in job {hydra.job.num}: {error}", file=sys.stderr)
+        raise
     print_scores(folder.read_metrics())
     print(folder.path, flush=True)
 

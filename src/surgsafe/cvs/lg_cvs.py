@@ -22,7 +22,7 @@ class LGCVS(CVSMethod):
         encoder: The model of stage 1, which this one takes over.
         jitter: The box perturbation factor, in training.
         visual, boxes, classes: What nodes and edges carry (Table 6). Shapes go with the boxes.
-        whole_frame: Add the frame's pooled feature to the pooled graph. The paper does not.
+        whole_frame: With `visual`, add the frame's pooled feature to the pooled graph.
     """
 
     def __init__(
@@ -45,8 +45,6 @@ class LGCVS(CVSMethod):
             )
         if not (visual or boxes or classes):
             raise UserError("The graph would be empty. Turn on model.visual, boxes or classes.")
-        if whole_frame and not visual:
-            raise UserError("model.whole_frame is a visual feature. Turn it off with model.visual.")
         detector, width = encoder.detector, encoder.detector.feature_width
         self.jitter, self.boxes, self.classes = jitter, boxes, classes
         self.canvas_shape = CanvasShape(detector.max_detections, width)
@@ -57,7 +55,7 @@ class LGCVS(CVSMethod):
             self.graph_head.relpn.requires_grad_(False)  # no gradient passes its top-E choice
         self.graph_head.edge_classifier.requires_grad_(classes)
         self.decoder = GraphDecoder(width, detector.finds == "masks", bottleneck, hidden, layers)
-        self.whole_frame = nn.Linear(width, 2 * bottleneck) if whole_frame else None
+        self.whole_frame = nn.Linear(width, 2 * bottleneck) if whole_frame and visual else None
         self.classifier = nn.Linear(2 * bottleneck, len(CRITERIA))
 
     def forward(self, images: Tensor) -> Assessment:

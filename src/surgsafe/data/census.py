@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from surgsafe.data.cholec80 import Cholec80, find_sources
-from surgsafe.data.endoscapes import Endoscapes, find_root
+from surgsafe.data import cholec80, endoscapes
+from surgsafe.data.clips import too_short
 from surgsafe.data.recordings import Recording
 from surgsafe.data.records import SPLITS, Frame, count_positives
 from surgsafe.errors import UserError
@@ -23,14 +23,16 @@ def take_census(path: Path, frame_rate: float | None = None) -> Census:
     """Of Endoscapes or of a collection of videos, whichever the folder holds."""
     if not path.is_dir():
         raise UserError(f"There is no folder {path}. Give the path of the unpacked data set.")
-    if find_root(path):
-        frames = Endoscapes(path)
+    if endoscapes.find_root(path):
+        frames = endoscapes.Endoscapes(path)
         counts = {split: _count_frames(frames, split) for split in SPLITS}
+        frames.check_folds()
         return Census(pd.DataFrame(counts), frames.problems)
-    if find_sources(path) or find_sources(path / "cholec80"):
-        videos = Cholec80(path, frame_rate=frame_rate)
+    if cholec80.find_root(path):
+        videos = cholec80.Cholec80(path, frame_rate=frame_rate)
         counts = {split: _count_videos(videos.recordings[split]) for split in SPLITS}
-        return Census(pd.DataFrame(counts), videos.problems)
+        short = [too_short(one) for split in SPLITS for one in videos.recordings[split]]
+        return Census(pd.DataFrame(counts), [*videos.problems, *filter(None, short)])
     raise UserError(
         f"{path} has no train, val or test folder, and no videos. Give the folder that has."
     )
@@ -48,7 +50,7 @@ def _count_videos(recordings: list[Recording]) -> dict[str, int]:
     }
 
 
-def _count_frames(source: Endoscapes, split: str) -> dict[str, int]:
+def _count_frames(source: endoscapes.Endoscapes, split: str) -> dict[str, int]:
     keyframes, boxed = source.frames(split, "cvs"), source.frames(split, "boxes")
     masked = source.frames(split, "masks") if source.has_masks else []
     positives = zip(CRITERIA.items(), count_positives(keyframes).tolist(), strict=True)

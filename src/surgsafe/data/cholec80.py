@@ -23,13 +23,13 @@ class Cholec80:
     ) -> None:
         if not path.is_dir():
             raise UserError(f"There is no folder {path}. Give the folder that holds the videos.")
-        self.root = path / "cholec80" if find_sources(path / "cholec80") else path
+        self.root = find_root(path) or path
         self.problems: list[str] = []
         self._frame_rate = frame_rate
         self._labels = {
             file.name.lower(): file for file in _visible(self.root / "phase_annotations")
         }
-        members = _split(self.root, find_sources(self.root), splits)
+        members = _split(self.root, _sources(self.root), splits)
         self.recordings = {split: self._read_all(members[split]) for split in splits}
         self._check_for_twins()
 
@@ -61,7 +61,17 @@ class Cholec80:
                 self.problems.append(f"{count} videos are named {name}. Keep or rename one.")
 
 
-def find_sources(root: Path) -> list[Path]:
+def find_root(path: Path) -> Path | None:
+    """Users give the data set's folder, its parent, or its `videos` or `frames`."""
+    path = path.absolute()
+    above = [path.parent] if path.name in ("videos", "frames") else []
+    for root in [*above, path, path / "cholec80"]:
+        if any(source.is_relative_to(path) for source in _sources(root)):
+            return root
+    return None
+
+
+def _sources(root: Path) -> list[Path]:
     """Video files or, failing those, folders of frames, in the natural order of their names."""
     sources = (
         _videos_in(root / "videos")
@@ -72,19 +82,31 @@ def find_sources(root: Path) -> list[Path]:
 
 
 def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, list[Path]]:
-    """Cholec80's videos go by their numbers, and any others in the same shares, by name."""
+    """Cholec80's videos go by their numbers, and any others in the same shares, by name.
+
+    The folder alone decides, so that evaluating on it never reaches a video that trained.
+    """
     numbers = {source: _official_number(source) for source in sources}
     official = {
         split: [source for source in sources if numbers[source] in members]
         for split, members in OFFICIAL_SPLITS.items()
     }
-    present = {split for split, members in official.items() if members}
-    if all(numbers.values()) and present in (set(SPLITS), set(wanted)):
+    strays = [source.name for source in sources if numbers[source] is None]
+    if all(official.values()) and strays:
+        raise UserError(
+            f"{root} holds Cholec80 and other videos, such as {strays[0]}. Take those out to keep "
+            "the official split, or rename the videoNN files to split all of them by name."
+        )
+    if sources and (all(official.values()) or len(official["test"]) == len(sources)):
+        if not all(official[split] for split in wanted):
+            raise UserError(
+                f"{root} holds only Cholec80's test videos. Add some of 1-50 and 51-60."
+            )
         return official
     if len(sources) < len(SPLITS):
         raise UserError(
-            f"{root} holds {len(sources)} videos, too few to train, validate and test on. Give a "
-            "folder with at least 3: as video files, or under videos/ or frames/."
+            f"{root} holds {len(sources)} videos, too few to split into train, val and test. Give "
+            "a folder with at least 3: as video files, or under videos/ or frames/."
         )
     val, test = max(round(len(sources) / 8), 1), max(round(len(sources) / 4), 1)
     return {
@@ -108,7 +130,11 @@ def _natural(source: Path) -> str:
 
 
 def _videos_in(folder: Path) -> list[Path]:
-    return [path for path in _visible(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
+    return [
+        path
+        for path in _visible(folder)
+        if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+    ]
 
 
 def _visible(folder: Path) -> list[Path]:

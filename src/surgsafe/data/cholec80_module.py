@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from torchvision.transforms.v2.functional import resize
 
-from surgsafe.data.cache import Rows, cache_folder
+from surgsafe.data.cache import REVISION, Rows, cache_folder
 from surgsafe.data.cholec80 import Cholec80
-from surgsafe.data.clips import FAR, Clips, Tuples, Video
+from surgsafe.data.clips import Clips, Tuples, Video, too_short
 from surgsafe.data.module import DataModule
 from surgsafe.data.recordings import Recording
 from surgsafe.errors import UserError, refuse
@@ -51,7 +51,14 @@ class _VideoData(DataModule):
         refuse(source.root, problems)
         return repr(
             [
-                (split, name, seconds, content, None if phases is None else phases.tolist())
+                (
+                    REVISION,
+                    split,
+                    name,
+                    seconds,
+                    content,
+                    None if phases is None else phases.tolist(),
+                )
                 for split, (name, seconds, content, phases, _) in everyone
             ]
         )
@@ -142,9 +149,4 @@ class TupleData(_VideoData):
         return _loader(Tuples(self.videos[split], self.per_video, rng), self.batch_size)
 
     def _unfit(self, recording: Recording) -> str | None:
-        if recording.seconds <= FAR:
-            return (
-                f"{recording.name} lasts {recording.seconds} s, and temporal coherence needs "
-                f"frames {FAR} s apart. Take it out: it is hardly a whole surgery."
-            )
-        return None
+        return too_short(recording)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from surgsafe.data.cache import Rows
+from surgsafe.data.recordings import Recording
 
 NEAR, FAR = 15, 120  # seconds: at most, and at least
 
@@ -81,6 +82,15 @@ class Tuples(Dataset[tuple[str, Tensor]]):
     def __getitem__(self, item: int) -> tuple[str, Tensor]:
         video, seconds = self.tuples[item]
         return video.name, video.rows.read(seconds)
+
+
+def too_short(recording: Recording) -> str | None:
+    if recording.seconds > FAR:
+        return None
+    return (
+        f"{recording.name} lasts {recording.seconds} s, and temporal coherence needs frames "
+        f"{FAR} s apart. Take it out: it is hardly a whole surgery."
+    )
 
 
 def coherence_seconds(duration: int, rng: np.random.Generator) -> Tensor:

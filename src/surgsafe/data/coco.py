@@ -78,17 +78,27 @@ _KNOWN = ", ".join(CLASSES[1:])
 
 
 def _parse(path: Path, problems: list[str]) -> _File | None:
-    restore = "Restore it from the download."
+    """The file's sound records, so that a bad one does not hide what else is wrong."""
     try:
-        return _File.model_validate(json.loads(path.read_bytes()))
+        content = json.loads(path.read_bytes())
     except OSError as error:
-        problems.append(f"{path} cannot be read ({error.strerror}). {restore}")
+        problems.append(f"{path} cannot be read ({error.strerror}). Restore it from the download.")
+        return None
+    except ValueError as error:
+        problems.append(f"{path} is not valid JSON ({error}). Restore it from the download.")
+        return None
+    try:
+        return _File.model_validate(content)
     except ValidationError as error:
         # A union reports once for each of its forms, so keep one message for each field.
-        faults = {fault["loc"][:3]: fault["msg"] for fault in reversed(error.errors())}
-        for place, message in reversed(faults.items()):
-            where = ".".join(map(str, place)) or "the top level"
-            problems.append(f"{path}: {where}: {message}. Correct that entry.")
-    except ValueError as error:
-        problems.append(f"{path} is not valid JSON ({error}). {restore}")
-    return None
+        faults = {fault["loc"][:3]: fault["msg"] for fault in error.errors()}
+    for place, message in faults.items():
+        message = (
+            "Should be run lengths or lists of polygons" if "segmentation" in place else message
+        )
+        problems.append(f"{path}: {'.'.join(map(str, place)) or 'JSON'}: {message}. Correct it.")
+    if any(len(place) < 2 for place in faults):
+        return None
+    for section, index in sorted({place[:2] for place in faults}, reverse=True):
+        del content[section][index]
+    return _File.model_validate(content)

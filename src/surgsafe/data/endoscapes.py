@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 from pathlib import Path, PureWindowsPath
-from typing import Literal
+from typing import Literal, get_args
 
 from surgsafe.data.coco import Entry, read_coco
 from surgsafe.data.integrity import unlearnable_criteria, verify
@@ -76,6 +76,12 @@ class Endoscapes:
         self.fingerprints[split, labels], problems = verify(frames, labels == "masks")
         self._problems += problems
         return frames
+
+    def check_folds(self) -> None:
+        """Read whichever low-label folds are there, for their problems."""
+        for fold, name in product(get_args(Fold), (CVS_FILE, BOX_FILE)):
+            if (path := self.root / fold / name).is_file():
+                self._locate("train", path, read_coco(path, self._problems))
 
     def _annotation_file(self, split: str, labels: Labels) -> Path:
         if labels != "masks":

@@ -46,5 +46,11 @@ def _rasterise(outline: Outline, size: Size) -> np.ndarray:
         raise ValueError(f"a mask is {outline.size} pixels, but the image is {size}")
     encoded = {"size": list(size), "counts": outline.counts}
     if isinstance(outline.counts, list):
-        encoded = coco_mask.frPyObjects(encoded, *size)
-    return coco_mask.decode(encoded)
+        if sum(outline.counts) != size[0] * size[1] or min(outline.counts) < 0:
+            raise ValueError("a mask's run lengths do not add up to its size")
+        return coco_mask.decode(coco_mask.frPyObjects(encoded, *size))
+    # pycocotools leaves any pixels after the last run as it found them in memory.
+    mask = coco_mask.decode(encoded) > 0
+    if coco_mask.encode(np.asfortranarray(mask))["counts"].decode() != outline.counts:
+        raise ValueError("a mask's run lengths do not add up to its size")
+    return mask

@@ -57,12 +57,20 @@ def _verify_frame(frame: Frame, with_masks: bool) -> Verdict:
     try:
         if pictures[-1].size != pictures[0].size:
             raise ValueError(f"{frame.semantic} has another size than the image")
+        for instance in frame.instances or ():
+            _check_box(instance.box, pictures[0].size)
         if with_masks:
             instance_masks(frame.instances or (), pictures[0].size)
     except ValueError as error:
-        return Verdict("", [f"{frame.image.name}: {error}. Correct this frame's masks."])
+        return Verdict("", [f"{frame.image.name}: {error}. Correct this frame's annotations."])
     instances = None if frame.instances is None else [astuple(one) for one in frame.instances]
     return Verdict(json.dumps([frame.video, frame.number, frame.votes, instances, pictures]), [])
+
+
+def _check_box(box: tuple[float, float, float, float], size: Size) -> None:
+    """A box may stick out a little, and is then clipped. More means that its scale is wrong."""
+    if max(box[2] / size[1], box[3] / size[0]) > 1.1 or 0 < max(box) <= 1:
+        raise ValueError(f"the box {box} is not in pixels of this {size[1]}x{size[0]} image")
 
 
 def inspect_image(path: Path) -> _Picture:

@@ -39,12 +39,17 @@ def _read(path: Path, _version: object) -> np.ndarray:
     phases = []
     for number, line in enumerate(lines, start=1):
         if not (row := _ROW.fullmatch(line)):
-            if frames and line.strip(' \t,;"'):  # anything may stand above the first row
-                raise UserError(f"{path}, line {number}: write a frame number, then a phase.")
+            is_heading = not frames and _INDEX.keys().isdisjoint(re.findall("[a-z]+", line.lower()))
+            if line.strip(' \t,;"') and not is_heading:
+                raise UserError(
+                    f"{path}, line {number} is '{line[:60]}'. "
+                    "Write a whole frame number, then a phase."
+                )
             continue
         if (phase := _INDEX.get(row[2].lower().replace(" ", ""))) is None:
             raise UserError(
-                f"{path}, line {number}: unknown phase '{row[2]}'. Use one of {', '.join(PHASES)}."
+                f"{path}, line {number}: unknown phase '{row[2]}'. "
+                f"End the row with one of {', '.join(PHASES)}."
             )
         if frames and int(row[1]) <= frames[-1]:
             raise UserError(f"{path}, line {number}: frame numbers must rise. Sort the rows.")

@@ -65,7 +65,7 @@ def _infer_rate(folder: Path, count: int, phases: np.ndarray | None) -> float:
     reason = "no labels" if phases is None else f"labels for {len(phases)} s"
     raise UserError(
         f"{folder} has {count} frames and {reason}, so its frame rate is unclear. "
-        "Give it as data.frame_rate=N (for `data check`: --frame-rate N)."
+        "Give it: data.frame_rate=N to `train`, and --frame-rate N to other commands."
     )
 
 

@@ -32,23 +32,39 @@ ROUNDING = 1e-3  # seconds: some containers store whole milliseconds
 def count_seconds(path: Path) -> int:
     """The length of the picture stream, from its packets: only one frame is decoded."""
     with _opened(path) as (container, stream):
-        start, end, has_picture = math.inf, -math.inf, False
-        for packet in container.demux(stream):
-            has_picture = has_picture or bool(packet.decode())
+        start, has_picture = math.inf, False
+        end = end_of_file = decoded_at = -math.inf
+        for packet in container.demux():
             tick = packet.dts if packet.pts is None else packet.pts
-            if tick is not None and not packet.is_discard:
-                start, end = min(start, tick), max(end, tick + (packet.duration or 0))
+            is_picture = packet.stream.index == stream.index
+            has_picture = has_picture or (is_picture and bool(packet.decode()))
+            if tick is None or packet.is_discard:
+                continue
+            begins, ends = (t * packet.time_base for t in (tick, tick + (packet.duration or 0)))
+            end_of_file = max(end_of_file, ends)
+            if is_picture:
+                if packet.dts is not None and packet.dts * packet.time_base < decoded_at - 1:
+                    raise UserError(
+                        f"The timestamps of {path} jump back after {round(end - start)} s, as when "
+                        "parts are joined byte by byte. Join them with FFmpeg's concat demuxer."
+                    )
+                decoded_at = decoded_at if packet.dts is None else packet.dts * packet.time_base
+                start, end = min(start, begins), max(end, ends)
         if not has_picture or start > end:
             raise _undecodable(path, "it holds no timed picture")
-        seconds = (end - start) * stream.time_base
-        promised = (stream.duration or 0) * stream.time_base
-        if not promised:  # Matroska states it for the whole file, up to the last timestamp
-            promised = (container.duration or 0) / av.time_base - start * stream.time_base
-        if promised > seconds + 1.5:
-            raise _undecodable(path, f"it ends after {round(seconds)} s of {round(promised)} s")
+        seconds, promised = max(round(end - start), 1), _promised_seconds(container, stream)
+        if promised > end_of_file - min(start, 0) + 1.5:
+            raise _undecodable(path, f"it ends after {seconds} s of {round(promised)} s")
         if seconds > MOST_SECONDS:
             raise UserError(f"{path} is longer than 24 hours. Cut it to one surgery.")
-        return max(round(seconds), 1)
+        return seconds
+
+
+def _promised_seconds(container: Any, stream: Any) -> float:
+    """The length in the header, which a copy that was cut short still carries."""
+    if container.format.name == "avi":  # FFmpeg scales an AVI's duration to the file's size
+        return stream.frames * stream.time_base
+    return (container.duration or 0) / av.time_base
 
 
 def each_second(path: Path, seconds: int) -> Iterator[Tensor]:

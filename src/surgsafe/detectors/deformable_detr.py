@@ -14,6 +14,7 @@ from surgsafe.backbone import Backbone, standardise
 from surgsafe.boxes import rescale
 from surgsafe.detectors import queries as q
 from surgsafe.detectors.base import Detector, DetectorOutput, Weights
+from surgsafe.errors import UserError
 from surgsafe.extras import from_extra
 from surgsafe.settings import Fraction
 from surgsafe.structures import CLASSES, Detections, Objects, Size, size_of
@@ -67,6 +68,7 @@ class DeformableDETR(Detector):
         max_detections: PositiveInt = 16,
     ) -> None:
         super().__init__("boxes", weights, width, min(max_detections, queries))
+        self.queries = queries
         body = Backbone(backbone, strides=(8, 16, 32)).freeze_first_stage()
         settings: dict[str, Any] = {
             "backbone_config": q.timm_backbone_config(backbone, levels=3),
@@ -89,7 +91,11 @@ class DeformableDETR(Detector):
         )
 
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
-        output, size = self.network.transformer(standardise(images)), size_of(images)
+        size = size_of(images)
+        places = sum(math.prod(-(-side // stride) for side in size) for stride in (8, 16, 32, 64))
+        if places < self.queries:
+            raise UserError(f"This data.size allows {places} queries. Lower detector.queries.")
+        output = self.network.transformer(standardise(images))
         states = output.intermediate_hidden_states.unbind(dim=1)
         anchors = [output.init_reference_points, *output.intermediate_reference_points.unbind(1)]
         layers = [
@@ -137,6 +143,8 @@ class DeformableDETR(Detector):
         truth: Objects,
         size: Size,
     ) -> dict[str, Tensor]:
+        if layers[-1][1].isnan().any():  # the matcher would fail before the task can say why
+            return {"boxes": layers[-1][1].sum()}
         # transformers leaves the proposals out of its loss, so they would never learn. They are
         # ranked by their first logit, which therefore stands for any object.
         boxes = box_convert(rescale(truth.boxes, size), "xyxy", "cxcywh")

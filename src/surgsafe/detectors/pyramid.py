@@ -1,6 +1,7 @@
 """A backbone with a feature pyramid, and the visual features that it gives."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torchvision.ops import FeaturePyramidNetwork
 
 from surgsafe.backbone import Backbone, pad_to_multiple, standardise
 from surgsafe.detectors.roi_align import crop_boxes, mean_in_boxes
+from surgsafe.errors import UserError
 from surgsafe.structures import Detections
 
 
@@ -33,6 +35,8 @@ class Pyramid(NamedTuple):
 class PyramidNetwork(nn.Module):
     def __init__(self, backbone: str, strides: Sequence[int], width: int) -> None:
         super().__init__()
+        if any(coarser != 2 * finer for finer, coarser in pairwise(strides)):
+            raise UserError(f"detector.strides is {strides}. Make each twice the one before.")
         self.backbone = Backbone(backbone, strides).freeze_first_stage()
         self.fpn = FeaturePyramidNetwork(self.backbone.channels, width)
 

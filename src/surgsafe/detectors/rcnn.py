@@ -74,11 +74,6 @@ class RCNN(Detector):
         )
         self.cascade = Cascade(width, hidden, samples, head_ious)
         self.mask_head = MaskHead(width) if masks else None
-        if weights not in ("imagenet", "random"):
-            # torchvision trained its COCO detectors with no epsilon in BatchNorm.
-            for module in self.pyramid.modules():
-                if isinstance(module, nn.BatchNorm2d):
-                    module.eps = 1e-30
 
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
         pyramid, size = self.pyramid(images), size_of(images)

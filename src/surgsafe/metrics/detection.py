@@ -1,81 +1,103 @@
-"""COCO's mean average precision, of boxes and of masks."""
+"""COCO's mean average precision, of boxes and of masks.
 
+This calls pycocotools itself: torchmetrics' wrapper overlooks false masks on empty frames.
+"""
+
+import io
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from contextlib import redirect_stdout
+from typing import Any, Literal
 
 import numpy as np
+import pycocotools.mask as coco_mask
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from torch import Tensor
-from torchmetrics.detection import MeanAveragePrecision
+from torchvision.ops import box_convert
 
 from surgsafe.layout import instance_layout
-from surgsafe.structures import CLASSES, Detections, Frames, size_of
+from surgsafe.structures import CLASSES, Detections, Frames, Objects, size_of
 
 Batches = Iterable[tuple[Frames, Detections]]
-_Pair = tuple[dict[str, Tensor], dict[str, Tensor]]  # one frame's predictions and truth
+_Frame = list[dict[str, Any]]  # COCO's annotations of one image
 
 
 def box_scores(batches: Batches) -> dict[str, float]:
     """mAP, AP50 and the AP of each class that occurs, over the frames that have true boxes."""
-
-    def pairs() -> Iterator[_Pair]:
-        for frames, found in batches:
-            truth = frames.objects
-            for frame in frames.annotated.nonzero().flatten().tolist():
-                yield (
-                    _kept(frame, found.valid, found.labels, boxes=found.boxes, scores=found.scores),
-                    _kept(frame, truth.valid, truth.labels, boxes=truth.boxes),
-                )
-
-    return _average_precision("box", "bbox", pairs())
+    predicted: list[_Frame] = []
+    true: list[_Frame] = []
+    for frames, found in batches:
+        for frame in frames.annotated.nonzero().flatten().tolist():
+            predicted.append(list(_annotations(found, frame)))
+            true.append(list(_annotations(frames.objects, frame)))
+    return _average_precision("box", "bbox", predicted, true)
 
 
 def mask_scores(batches: Batches) -> dict[str, float]:
-    """The same for masks, with ignored pixels taken out of all."""
-
-    def pairs() -> Iterator[_Pair]:
-        for frames, found in batches:
-            truth, size = frames.objects, size_of(frames.images)
-            assert truth.masks is not None
-            known = truth.known_pixels[:, None]
-            masks, left = _known_part(instance_layout(found, size, size), found.valid, known)
-            true_masks, true_left = _known_part(truth.masks, truth.valid, known)
-            for frame in range(len(masks)):
-                yield (
-                    _kept(frame, left, found.labels, masks=masks, scores=found.scores),
-                    _kept(frame, true_left, truth.labels, masks=true_masks),
-                )
-
-    return _average_precision("mask", "segm", pairs())
+    """The same for masks, without ignored pixels. A mask that those fill does not count."""
+    predicted: list[_Frame] = []
+    true: list[_Frame] = []
+    for frames, found in batches:
+        truth, size = frames.objects, size_of(frames.images)
+        assert truth.masks is not None
+        masks = instance_layout(found, size, size)
+        for frame, known in enumerate(truth.known_pixels):
+            predicted.append(list(_with_masks(found, frame, masks[frame], known)))
+            true.append(list(_with_masks(truth, frame, truth.masks[frame], known)))
+    return _average_precision("mask", "segm", predicted, true)
 
 
-def _known_part(masks: Tensor, valid: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-    """The masks without ignored pixels, and which still count: not those that these filled."""
-    rest = masks & known
-    return rest, valid & (rest.flatten(2).any(dim=2) == masks.flatten(2).any(dim=2))
+def _annotations(objects: Objects | Detections, frame: int) -> Iterator[dict[str, Any]]:
+    boxes = box_convert(objects.boxes[frame], "xyxy", "xywh").tolist()
+    for slot in objects.valid[frame].nonzero().flatten().tolist():
+        yield {
+            "category_id": objects.labels[frame, slot].item(),
+            "bbox": boxes[slot],
+            "score": objects.scores[frame, slot].item() if isinstance(objects, Detections) else 1,
+        }
 
 
-def _kept(frame: int, valid: Tensor, labels: Tensor, **fields: Tensor) -> dict[str, Tensor]:
-    return {
-        name: field[frame, valid[frame]] for name, field in (fields | {"labels": labels}).items()
-    }
+def _with_masks(
+    objects: Objects | Detections, frame: int, masks: Tensor, known: Tensor
+) -> Iterator[dict[str, Any]]:
+    own = zip(_annotations(objects, frame), masks[objects.valid[frame]], strict=True)
+    for annotation, mask in own:
+        if (rest := mask & known).any() or not mask.any():
+            yield annotation | {"segmentation": coco_mask.encode(np.asfortranarray(rest.numpy()))}
 
 
 def _average_precision(
-    name: str, iou_type: Literal["bbox", "segm"], pairs: Iterable[_Pair]
+    name: str, kind: Literal["bbox", "segm"], predicted: list[_Frame], true: list[_Frame]
 ) -> dict[str, float]:
-    metric = MeanAveragePrecision(
-        iou_type=iou_type,
-        # torchmetrics' own are in single precision, which moves small sets' scores off COCO's.
-        iou_thresholds=np.linspace(0.5, 0.95, 10).tolist(),
-        rec_thresholds=np.linspace(0, 1, 101).tolist(),
-        class_metrics=True,
-    )
-    for predicted, true in pairs:
-        metric.update([predicted], [true])
-    if not metric.groundtruth_labels:
+    if not true:
         return {}
-    result = metric.compute()
-    scores = {f"{name}_map": result["map"], f"{name}_map_50": result["map_50"]}
-    per_class = zip(result["classes"].view(-1), result["map_per_class"].view(-1), strict=False)
-    scores |= {f"{name}_ap_{CLASSES[label]}": ap for label, ap in per_class if ap >= 0}
-    return {key: max(score.item(), 0) for key, score in scores.items()}  # COCO's "none" is -1
+    with redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(_data_set(true), _data_set(predicted), kind)
+        evaluation.params.areaRng, evaluation.params.maxDets = [[0, 1]], [100]
+        evaluation.evaluate()
+        evaluation.accumulate()
+    precision = evaluation.eval["precision"][..., 0, 0].mean(axis=1)  # [IoU thresholds, classes]
+    occurs = precision[0] >= 0
+    if not occurs.any():
+        return {f"{name}_map": 0.0, f"{name}_map_50": 0.0}
+    scores = {
+        f"{name}_map": precision[:, occurs].mean(),
+        f"{name}_map_50": precision[0, occurs].mean(),
+    }
+    scores |= {f"{name}_ap_{CLASSES[1 + k]}": precision[:, k].mean() for k in occurs.nonzero()[0]}
+    return {key: float(score) for key, score in scores.items()}
+
+
+def _data_set(frames: list[_Frame]) -> COCO:
+    placed = (one | {"image_id": image} for image, own in enumerate(frames) for one in own)
+    data_set = COCO()
+    data_set.dataset = {
+        # Sizes and areas serve only polygons and the scores by size, and we have neither.
+        "images": [{"id": image, "height": 0, "width": 0} for image in range(len(frames))],
+        "categories": [{"id": label} for label in range(1, len(CLASSES))],
+        "annotations": [
+            one | {"id": n, "area": 1, "iscrowd": 0} for n, one in enumerate(placed, 1)
+        ],
+    }
+    data_set.createIndex()
+    return data_set

@@ -31,7 +31,7 @@ def draw_predictions(run: RunFolder, data_root: Path, out: Path, split: str = "v
     task = run.load_task()
     if not isinstance(task, CVSTask):
         raise UserError(f"{run.path} assesses no criteria. Give a run such as lg_cvs.")
-    data = run.read_spec().data.build(root=data_root)
+    data = run.read_spec().data_at(data_root)
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
     chosen = ranked[np.linspace(0, len(ranked) - 1, ROWS * COLUMNS).astype(int)]

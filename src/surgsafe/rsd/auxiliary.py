@@ -9,6 +9,7 @@ from torch import Tensor
 
 from surgsafe.data.clips import Clip
 from surgsafe.data.phases import PHASES
+from surgsafe.errors import UserError
 from surgsafe.rsd.models import Segmenter
 
 
@@ -51,7 +52,8 @@ class Phase(Auxiliary):
     outputs = len(PHASES)
 
     def truth(self, clip: Clip) -> Tensor:
-        assert clip.phases is not None
+        if clip.phases is None:
+            raise UserError(f"This needs phase_annotations/{clip.name}-phase.txt. Add the file.")
         return clip.phases
 
 
@@ -62,5 +64,8 @@ class Segments(Auxiliary):
         self.segmenter, self.outputs = segmenter, segmenter.labels
 
     def truth(self, clip: Clip) -> Tensor:
-        labels = torch.from_numpy(self.segmenter.segmentation.labels(clip.video))
+        segmentation = self.segmenter.segmentation
+        if segmentation.lengths[clip.video : clip.video + 1].sum() != clip.duration:
+            raise UserError("The segmentation is of other videos. Leave segmentation_run unset.")
+        labels = torch.from_numpy(segmentation.labels(clip.video))
         return labels.to(clip.seconds.device)[clip.seconds]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+MOST_STEPS = 200  # by which a slice widens
+
 
 def order_of(inversions: Sequence[int]) -> list[int]:
     """The order in which `inversions[k]` greater labels come before each label k."""
@@ -29,9 +31,14 @@ def slice_sample(
     level = log_density(start) - rng.exponential()
     low = start - rng.random()
     high = low + 1
-    while low > 0 and log_density(low) > level:
+    steps_down = rng.integers(MOST_STEPS)  # shared out at random, which keeps the step exact
+    for _ in range(steps_down):
+        if low <= 0 or log_density(low) <= level:
+            break
         low -= 1
-    while log_density(high) > level:
+    for _ in range(MOST_STEPS - 1 - steps_down):
+        if log_density(high) <= level:
+            break
         high += 1
     low = max(low, 0)
     while log_density(proposal := rng.uniform(low, high)) <= level:

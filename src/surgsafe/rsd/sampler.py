@@ -8,10 +8,10 @@ log-likelihoods, a segment of any length is scored by one subtraction.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from scipy.special import gammaln
 
 from surgsafe.rsd.mallows import expected_inversions, log_normaliser, order_of, slice_sample
@@ -34,7 +34,7 @@ class TemporalModel:
     """Multinomial lengths with a Dirichlet prior, and a Mallows order with a conjugate prior."""
 
     theta_0: PositiveFloat = 0.1
-    rho_0: PositiveFloat = 1.0
+    rho_0: Annotated[float, Field(gt=0, le=20)] = 1.0
     nu_0: PositiveFloat = 0.1
 
     def uniform(self, frames: Sequence[int], labels: int) -> Segmentation:

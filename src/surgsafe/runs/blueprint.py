@@ -50,13 +50,21 @@ class Blueprint:
         arguments = {name: built(value) for name, value in self.arguments.items()} | changes
         return partial(self.target, **arguments) if self.is_partial else self.target(**arguments)
 
+    def essentials(self) -> "Blueprint":
+        """Without the incidental settings, which were about where and on what it first ran."""
+        parameters = inspect.signature(self.target).parameters
+        arguments = {
+            name: value
+            for name, value in self.arguments.items()
+            if INCIDENTAL not in getattr(parameters[name].annotation, "__metadata__", ())
+        }
+        return dataclasses.replace(self, arguments=arguments)
+
     def identity(self) -> dict[str, Any]:
         """All that can change a result. Defaults are left out, so new settings keep old names."""
         parameters = inspect.signature(self.target).parameters
         identity: dict[str, Any] = {"_target_": self.target.__name__}
-        for name, value in self.arguments.items():
-            if INCIDENTAL in getattr(parameters[name].annotation, "__metadata__", ()):
-                continue
+        for name, value in self.essentials().arguments.items():
             if isinstance(value, Need):
                 identity[name] = value.name
             elif isinstance(value, Blueprint):
@@ -120,5 +128,7 @@ def _hash_of_file(setting: str, path: Path) -> str:
     if path.is_dir():  # a model as Hugging Face stores it
         return "".join(content_hash(file) for file in sorted(path.iterdir()) if file.is_file())
     if not path.is_file():
-        raise UserError(f"'{setting}' is {path}, which does not exist. Correct the setting.")
+        raise UserError(
+            f"'{setting}' is {path}: neither a known source, such as imagenet, nor a file."
+        )
     return content_hash(path)

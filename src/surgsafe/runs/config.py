@@ -1,5 +1,6 @@
 """From Hydra's composed config to a job."""
 
+import logging
 import operator
 from collections.abc import Sequence
 from copy import deepcopy
@@ -16,6 +17,8 @@ from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.machine import Machine
 from surgsafe.runs.plan import Plan, plan_run
 from surgsafe.runs.training import train
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries `conf` inside the package; a checkout keeps it at the top.
@@ -55,21 +58,22 @@ def job_of(config: DictConfig, overrides: Sequence[str] = ()) -> Job:
     except OmegaConfBaseException as error:
         raise UserError(f"A setting cannot be resolved: {error}") from error
     for override in overrides:
-        if override.startswith("+"):
-            _check_effect(config, override.lstrip("+").partition("=")[0], job)
+        key = override.lstrip("+").partition("=")[0]
+        if override.startswith(("~", "experiment=")) or _has_effect(config, key, job):
+            continue
+        if override.startswith("+"):  # Hydra lets `+` add any key at all, mistyped or not
+            raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them all.")
+        log.warning("%s has no effect on this run.", override)  # a sweep's other runs may use it
     return parse(job, "").build()
 
 
-def _check_effect(config: DictConfig, key: str, job: dict[str, Any]) -> None:
-    """Hydra lets `+` add any key at all, so a mistyped one would be ignored in silence."""
+def _has_effect(config: DictConfig, key: str, job: dict[str, Any]) -> bool:
     changed = deepcopy(config)
-    OmegaConf.update(changed, key, "another value", merge=False)
     try:
-        is_used = _resolved(changed.job) != job
+        OmegaConf.update(changed, key, "another value", merge=False)
+        return _resolved(changed.job) != job
     except OmegaConfBaseException:
-        is_used = True
-    if not is_used:
-        raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them all.")
+        return True
 
 
 def _resolved(node: DictConfig) -> Any:

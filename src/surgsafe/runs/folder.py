@@ -64,7 +64,10 @@ class RunFolder:
         return RunSpec.from_config(self.read_config())
 
     def read_metrics(self) -> dict[str, float]:
-        return json.loads(self.metrics_file.read_bytes())
+        try:
+            return json.loads(self.metrics_file.read_bytes())
+        except ValueError as error:
+            raise UserError(f"{self.metrics_file} is damaged. Train with force=true.") from error
 
     def load_task(self) -> Task:
         """The trained task, from this folder alone."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
     needed = config["needs"] | stored
     about = config["about"] | {name: need["about"].get(name) for name, need in stored.items()}
     spec = RunSpec.from_config(config | {"about": about, "needs": needed})
-    _check_sizes(spec)
+    _check_agreement(spec)
     data = spec.data.build()
     fingerprint = _digest(data.load(SPLITS))
     needs: dict[str, Plan | RunFolder] = {
@@ -55,13 +56,14 @@ def plan_run(config: dict[str, Any], runs: Path) -> Plan:
     return Plan(spec, data, fingerprint, needs, folder)
 
 
-def _check_sizes(spec: RunSpec) -> None:
-    size = spec.data.arguments.get("size")
-    for name, need in spec.needs.items():
-        if (trained_at := need.data.arguments.get("size")) != size:
+def _check_agreement(spec: RunSpec) -> None:
+    """A chosen run must have seen images of the same size, and no more labels than this one."""
+    for (name, need), setting in product(spec.needs.items(), ("size", "fold")):
+        theirs, ours = (run.data.arguments.get(setting) for run in (need, spec))
+        if theirs != ours:
             raise UserError(
-                f"The {name} run was trained at size {trained_at}, and this run asks for {size}. "
-                "Use the same recipe, or set data.size."
+                f"The {name} run has data.{setting}={theirs}, and this run asks for {ours}. "
+                "Give both the same."
             )
 
 

@@ -25,12 +25,14 @@ def score_splits(
     return metrics, tables
 
 
-def evaluate(run: RunFolder, data_root: Path, out: Path, machine: Machine) -> dict[str, float]:
+def evaluate(
+    run: RunFolder, data_root: Path, out: Path, machine: Machine, frame_rate: float | None = None
+) -> dict[str, float]:
     """Score a run on the test split under `data_root`, and write the results into `out`."""
     results = RunFolder(out)
     if results.weights_file.exists():
         raise UserError(f"{out} holds a run, whose results would be lost. Choose another --out.")
-    data = run.read_spec().data.build(root=data_root)
+    data = run.read_spec().data_at(data_root, frame_rate)
     data.load(["test"])
     out.mkdir(parents=True, exist_ok=True)
     metrics, tables = score_splits(run.load_task(), data, ["test"], machine)

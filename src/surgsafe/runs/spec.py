@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -27,6 +28,13 @@ class RunSpec:
     @property
     def seed(self) -> int:
         return self.data.arguments["seed"]
+
+    def data_at(self, root: Path, frame_rate: float | None = None) -> Any:
+        """The run's DataModule, for another copy of the data or for other data."""
+        is_of_videos = "frame_rate" in self.data.arguments
+        return self.data.essentials().build(
+            root=root, **({"frame_rate": frame_rate} if is_of_videos else {})
+        )
 
     def build_task(self, needed: Mapping[str, nn.Module] | None = None) -> Task:
         """Without trained `needed` models, the task gets blank ones of the same architecture."""

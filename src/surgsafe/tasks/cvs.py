@@ -27,6 +27,7 @@ class CVSTask(Task):
     revision = 1
     chosen_by = "cvs_map"
     model: CVSMethod
+    positive_weights: Tensor  # from the training split, once fitting starts
 
     def __init__(
         self,
@@ -36,7 +37,6 @@ class CVSTask(Task):
     ) -> None:
         super().__init__(model, schedule)
         self.reconstruction = reconstruction(model.canvas_shape) if reconstruction else None
-        self.positive_weights = torch.ones(len(CRITERIA))
 
     def load_pretrained(self) -> None:
         self.model.load_pretrained()

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+
+def add_run_and_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="RUN", help="a finished run's folder")
+    parser.add_argument("--data", type=Path, required=True, metavar="PATH", help="the data set")
+
+
+def add_frame_rate(parser: argparse.ArgumentParser) -> None:
+    help_text = "of folders of frames, if they have no labels to tell it by"
+    parser.add_argument("--frame-rate", type=frame_rate, metavar="N", help=help_text)
+
+
+def frame_rate(text: str) -> float:
+    if not 0 < float(text) <= 1000:
+        raise ValueError(text)
+    return float(text)
