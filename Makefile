@@ -3,17 +3,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow lint format
+RUNS ?= runs
+SWEEPS := $(patsubst conf/sweep/%.yaml,reproduce-%,$(wildcard conf/sweep/*.yaml))
+
+.PHONY: install demo test test-slow lint format $(SWEEPS)
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev,segmentation,transformers]"
+	$(BIN)/python -m pip install --editable ".[dev,dashboards,segmentation,slurm,transformers]"
 	touch $@
 
 demo: install
 	PATH="$(abspath $(BIN)):$$PATH" scripts/demo.sh demo
+
+$(SWEEPS): reproduce-%: install
+	$(if $(DATA),,$(error Say where the data is: make $@ DATA=PATH))
+	$(BIN)/surgsafe train -m sweep=$* "data.root=$(DATA)" "runs=$(RUNS)" $(ARGS)
 
 test: install
 	$(BIN)/pytest

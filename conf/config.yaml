@@ -9,15 +9,33 @@ defaults:
   - auxiliary: segmentation
   - experiment: ???
   - recipe: paper
+  - sweep: null
+  - launcher: null
+  - override hydra/sweeper: needs_first
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 seed: 0
 runs: runs  # the folder that holds run folders
 force: false  # train again, even if the run is finished
+dry_run: false  # list what is done and what is left
 machine:
   _target_: surgsafe.runs.machine.Machine
   accelerator: auto
+  devices: 1
+wandb:
+  _target_: surgsafe.runs.tracking.Tracking
+  mode: disabled  # or offline, or online
+  project: surgsafe
+  entity: null
+  frames: false  # also upload a picture of a few frames
+  table: ${oc.select:table.name,null}
+  cell: ${cell}
+
+# Sweeps set these.
+table: null
+cell: null
+only: null
 
 # Only what `job` refers to has any effect. Each experiment sets `run`.
 job:
@@ -25,7 +43,10 @@ job:
   run: ${run}
   runs: ${runs}
   force: ${force}
+  dry_run: ${dry_run}
+  only: ${only}
   machine: ${machine}
+  tracking: ${wandb}
 
 hydra:  # run folders hold all results, so Hydra's own folders stay out of the way
   output_subdir: null

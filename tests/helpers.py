@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
-from hydra import compose, initialize_config_dir
 from safetensors.torch import load_file
 
 from surgsafe.commands import main
-from surgsafe.runs.config import CONFIG_DIR, job_of
+from surgsafe.runs.config import composer, job_of
+from surgsafe.runs.overrides import CONFIG_DIR
 from surgsafe.structures import CLASSES, Detections, Objects
+from surgsafe.weights import under
 
 
 def surgsafe(*arguments):
@@ -22,6 +23,10 @@ def surgsafe(*arguments):
     with redirect_stdout(io.StringIO()) as output:
         main([str(argument) for argument in arguments])
     return output.getvalue()
+
+
+def weights_of(run):
+    return under("model", load_file(run / "model.safetensors"))
 
 
 def refusal(*arguments):
@@ -51,8 +56,8 @@ class Command:
         return refusal("train", *self.overrides(*overrides))
 
     def plan(self, *overrides):
-        with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-            return job_of(compose("config", self.overrides(*overrides))).plan()
+        with composer() as compose:
+            return job_of(compose(self.overrides(*overrides))).plan()
 
     def name(self, *overrides):
         return self.plan(*overrides).folder.path.name

@@ -52,7 +52,7 @@ def test_augmentation_is_fixed_by_seed_epoch_and_frame(phantom):
     def pixels(seed=0, epoch=0, batch_size=4, workers=0):
         data = EndoscapesData(phantom, "masks", batch_size, seed, (48, 64), Augmentation(), workers)
         data.load(["train"])
-        data.trainer = SimpleNamespace(current_epoch=epoch)
+        data.trainer = SimpleNamespace(current_epoch=epoch, global_rank=0, world_size=1)
         return {
             tuple(key.tolist()): image.numpy().tobytes()
             for batch in data.train_dataloader()

@@ -6,8 +6,7 @@ import sys
 
 import pytest
 import torch
-from helpers import Command, random_detections
-from safetensors.torch import load_file
+from helpers import Command, random_detections, weights_of
 
 from surgsafe.boxes import jitter
 from surgsafe.cvs.base import Assessment
@@ -101,8 +100,8 @@ def test_jitter_moves_the_graphs_boxes_in_training_only(task, batch):
 
 
 def test_the_frozen_detector_is_bit_identical_after_stage_2(smoke, lg_cvs_run):
-    before = load_file(smoke.train("experiment=detector") / "model.safetensors")
-    after = load_file(lg_cvs_run / "model.safetensors")
+    before = weights_of(smoke.train("experiment=detector"))
+    after = weights_of(lg_cvs_run)
     for old, new in (("detector", "frozen.detector"), ("graph_head.relpn",) * 2):
         torch.testing.assert_close(under(new, after), under(old, before), atol=0, rtol=0)
 

@@ -4,8 +4,7 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import Command, detections_of, options
-from safetensors.torch import load_file
+from helpers import Command, detections_of, options, weights_of
 
 from surgsafe.cvs.base import Assessment
 from surgsafe.layout import class_layout
@@ -93,9 +92,9 @@ def test_only_deep_cvs_sees_the_image_beside_the_layout(smoke, method, channels)
 
 
 def test_det_init_starts_from_the_detector_and_trains_every_layer(smoke):
-    detector = load_file(smoke.train("experiment=detector") / "model.safetensors")
+    detector = weights_of(smoke.train("experiment=detector"))
     before = under("detector.pyramid.backbone", detector)
-    after = under("backbone", load_file(smoke.train("experiment=det_init") / "model.safetensors"))
+    after = under("backbone", weights_of(smoke.train("experiment=det_init")))
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)
     assert not torch.equal(after["body.conv1.0.weight"], before["body.conv1.0.weight"])
 

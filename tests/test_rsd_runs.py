@@ -43,7 +43,7 @@ def shared_layers(first, second):
 def test_every_cell_of_both_tables_runs(rsd_smoke, auxiliary, pipeline, loss):
     run = rsd_smoke.train(RSD, f"auxiliary={auxiliary}", f"pipeline={pipeline}", f"loss={loss}")
     table, metrics = pd.read_csv(run / "predictions/test.csv"), RunFolder(run).read_metrics()
-    assert list(table) == ["video", "second", "rsd_min", "true_rsd_min"]
+    assert list(table)[:4] == ["video", "second", "rsd_min", "true_rsd_min"]
     assert table["second"].tolist() == list(range(round(60 * table["true_rsd_min"][0])))
     error = (table["rsd_min"] - table["true_rsd_min"]).abs().mean()
     assert metrics["test/mae_min"] == pytest.approx(error, rel=1e-4)

@@ -62,14 +62,8 @@ def test_a_bad_override_is_named(phantom, tmp_path, override, message):
 def test_an_override_without_effect_is_reported(smoke, caplog):
     smoke.train("experiment=detector", "stage2.epochs=5", "stage1.epochs=2")
     assert [m for m in caplog.messages if "effect" in m] == [
-        "stage2.epochs=5 has no effect on this run."
+        "stage2.epochs=5 has no effect on experiment=detector."
     ]
-
-
-def test_a_sweep_reports_each_refusal_and_goes_on(smoke, capsys):
-    refusal("train", "-m", *smoke.overrides("experiment=detector", "stage1.epochs=0,2,-1"))
-    reported = [line for line in capsys.readouterr().err.splitlines() if "error in job" in line]
-    assert [line[:14] for line in reported] == ["error in job 0", "error in job 2"]
 
 
 def test_paths_need_no_quoting(download, tmp_path):

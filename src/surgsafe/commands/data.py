@@ -1,4 +1,4 @@
-"""`surgsafe data check` and `surgsafe data phantom`."""
+"""`surgsafe data`: check, download and phantom."""
 
 import argparse
 from importlib import import_module
@@ -18,13 +18,18 @@ PHANTOM_OPTIONS = {
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser("data", help="check or generate a data set")
+    parser = commands.add_parser("data", help="check, download or generate a data set")
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
     check = actions.add_parser("check", help="count a data set and list all its problems")
     check.add_argument("path", type=Path, metavar="PATH")
     add_frame_rate(check)
     check.set_defaults(run=run_check)
+
+    download = actions.add_parser("download", help="download, unpack and check a data set")
+    download.add_argument("name", choices=("endoscapes", "cholec80"))
+    download.add_argument("out", type=Path, metavar="OUT", help="the data set becomes OUT/NAME")
+    download.set_defaults(run=run_download)
 
     phantom = actions.add_parser("phantom", help="generate a data set in its official layout")
     phantom.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
@@ -35,11 +40,24 @@ def register(commands: Any) -> None:
 
 
 def run_check(arguments: argparse.Namespace) -> None:
+    _check(arguments.path, arguments.frame_rate)
+
+
+def run_download(arguments: argparse.Namespace) -> None:
+    from surgsafe.data.download import LICENCE, download
+
+    print(arguments.name.capitalize(), LICENCE, flush=True)
+    folder = download(arguments.name, arguments.out)
+    _check(folder)
+    print(folder)
+
+
+def _check(path: Path, frame_rate: float | None = None) -> None:
     from surgsafe.data.census import take_census
 
-    census = take_census(arguments.path, arguments.frame_rate)
+    census = take_census(path, frame_rate)
     print_table(["", *census.counts.columns], census.counts.itertuples())
-    refuse(arguments.path, census.problems, most=len(census.problems))
+    refuse(path, census.problems, most=len(census.problems))
     print("No problems found.")
 
 

@@ -1,6 +1,12 @@
 """Tables for the terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from surgsafe.runs.plan import Plan
+    from surgsafe.tables.document import Document
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -12,7 +18,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     table = Table(*columns, box=box.SIMPLE_HEAD)  # type: ignore[arg-type]
     for row in rows:
         table.add_row(*map(str, row))
-    Console(markup=False).print(table)
+    # In a file, a row should stay on one line however long.
+    Console(markup=False, width=None if sys.stdout.isatty() else 1000).print(table)
 
 
 def print_scores(metrics: dict[str, float]) -> None:
@@ -22,3 +29,19 @@ def print_scores(metrics: dict[str, float]) -> None:
     cells = {key: f"{score:.3f}" for key, score in metrics.items()}
     rows = ([name, *(cells.get(f"{split}/{name}", "") for split in splits)] for name in names)
     print_table(["score", *splits], rows)
+
+
+def print_plans(plans: Iterable[tuple["Plan", bool]]) -> None:
+    """Runs, and whether each is still to be trained."""
+    due = []
+    for plan, is_due in plans:
+        print("left" if is_due else "done", plan.folder.path)
+        due.append(is_due)
+    print(f"{due.count(False)} done, {due.count(True)} left")
+
+
+def print_document(document: "Document") -> None:
+    print(f"\n{document.title}")
+    for sheet in document.sheets:
+        print_table(list(sheet.columns), sheet.itertuples(index=False))
+    print(*document.notes, sep="\n")

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
-from surgsafe.commands.printing import print_scores
+from surgsafe.commands.printing import print_plans, print_scores
 from surgsafe.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ def run(arguments: argparse.Namespace) -> None:
     import hydra
     from hydra.errors import HydraException
 
-    from surgsafe.runs.config import CONFIG_DIR
+    from surgsafe.runs.overrides import CONFIG_DIR
 
     application = hydra.main(str(CONFIG_DIR), "config", version_base="1.3")(_train)
     # Hydra reads sys.argv, and prints tracebacks itself unless told to let errors through.
-    argv = ["surgsafe train", *map(_quoted, arguments.hydra_arguments)]
+    argv = ["surgsafe train", *map(quoted, arguments.hydra_arguments)]
     with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
         try:
             application()
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise UserError(_explain(error)) from error
 
 
-def _quoted(argument: str) -> str:
+def quoted(argument: str) -> str:
     """Quote a value that Hydra's grammar rejects, such as a path with accents or brackets."""
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.core.override_parser.types import Quote, QuotedString
@@ -58,21 +58,27 @@ def _quoted(argument: str) -> str:
 
 def _train(config: "DictConfig") -> None:
     from hydra.core.hydra_config import HydraConfig
-    from hydra.types import RunMode
 
-    from surgsafe.runs.config import job_of
+    from surgsafe.runs.config import job_of, report_idle_overrides
 
-    hydra = HydraConfig.get()
-    try:
-        folder = job_of(config, hydra.overrides.task).carry_out()
-    except UserError as error:
-        if hydra.mode == RunMode.MULTIRUN:  # Hydra goes on, and raises only the first at the end
-            print(f"error in job {hydra.job.num}: {error}", file=sys.stderr)
-        raise
+    overrides = HydraConfig.get().overrides.task
+    job = job_of(config, overrides)
+    if job.only:  # a sweep, which has checked the job and will report on it
+        job.carry_out()
+        return
+    if config.table:
+        raise UserError(f"sweep={config.table.name} is many runs. Add -m.")
+    report_idle_overrides(config, overrides)
+    if job.dry_run:
+        print_plans((plan, not plan.folder.is_finished) for plan in job.plan().with_needs())
+        return
+    folder = job.carry_out()
     print_scores(folder.read_metrics())
     print(folder.path, flush=True)
 
 
 def _explain(error: Exception) -> str:
     message = str(error).split("Config search path:")[0].split("To append to your config")[0]
+    if "Could not find 'hydra/launcher/submitit" in message:
+        return 'SLURM needs an extra. In the surgsafe checkout, run: pip install ".[slurm]"'
     return f"{message.strip()}\nTo list the settings: surgsafe train experiment=NAME --cfg job"

@@ -54,9 +54,14 @@ class Reconstruction(nn.Module):
         self, method: CVSMethod, assessment: Assessment, frames: Frames
     ) -> dict[str, Tensor]:
         """The weighted terms of the loss."""
+        return self.losses(*self.draw(method, assessment, frames))
+
+    def draw(
+        self, method: CVSMethod, assessment: Assessment, frames: Frames
+    ) -> tuple[Tensor, Tensor]:
+        """The reconstructions and the frames that they stand for, both in [0, 1]."""
         target = resize(frames.images, list(self.size))
-        drawn = self.decoder(self.condition(method, assessment, frames, target))
-        return self.losses(drawn, target / 255)
+        return self.decoder(self.condition(method, assessment, frames, target)), target / 255
 
     def condition(
         self, method: CVSMethod, assessment: Assessment, frames: Frames, target: Tensor

@@ -32,6 +32,11 @@ class _VideoData(DataModule):
         super().__init__()
         self.root, self.seed, self.size, self.frame_rate = root.expanduser(), seed, size, frame_rate
         self.videos: dict[str, list[Video]] = {}
+        self.source = type(self), self.root, size, frame_rate
+
+    def count(self, split: str) -> dict[str, int]:
+        videos = self.videos[split]
+        return {"videos": len(videos), "frames": sum(video.seconds for video in videos)}
 
     @abstractmethod
     def _unfit(self, recording: Recording) -> str | None:
@@ -98,6 +103,7 @@ class ClipData(_VideoData):
     ) -> None:
         super().__init__(root, seed, size, frame_rate)
         self.batch_size, self.stride, self.needs_phases = batch_size, stride, needs_phases
+        self.source = self.source, needs_phases
         # While it trains, a task may swap frames for the features of its frozen layers.
         self.prepare: Callable[[Video], Video] = lambda video: video
 

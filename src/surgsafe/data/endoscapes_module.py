@@ -16,8 +16,9 @@ from surgsafe.data.dataset import FrameDataset, collate
 from surgsafe.data.endoscapes import Endoscapes, Fold
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import Frame, Labels, count_positives
-from surgsafe.errors import refuse
+from surgsafe.errors import UserError, refuse
 from surgsafe.settings import INCIDENTAL, Side
+from surgsafe.structures import CRITERIA
 
 
 class EndoscapesData(DataModule):
@@ -28,6 +29,8 @@ class EndoscapesData(DataModule):
         fold: Train on an official fold of the training videos, and not on all of them.
         workers: Processes that load frames; by default, as many as the machine can spare.
     """
+
+    can_be_shared_out = True
 
     def __init__(
         self,
@@ -44,7 +47,7 @@ class EndoscapesData(DataModule):
         self.root, self.labels, self.size = root.expanduser(), labels, size
         self.batch_size, self.seed, self.augmentation = batch_size, seed, augmentation
         self.workers = min(8, suggested_max_num_workers(1) - 1) if workers is None else workers
-        self.fold = fold
+        self.fold, self.source = fold, (self.root, labels, fold)
         self.frames: dict[str, list[Frame]] = {}
 
     def load(self, splits: Sequence[str]) -> str:
@@ -53,25 +56,51 @@ class EndoscapesData(DataModule):
         refuse(source.root, source.problems)
         return "".join(source.fingerprints.values())
 
+    def count(self, split: str) -> dict[str, int]:
+        frames = self.frames[split]
+        counts = {"videos": len({frame.video for frame in frames}), "frames": len(frames)}
+        if self.labels == "cvs":
+            counts |= dict(zip(CRITERIA, count_positives(frames).tolist(), strict=True))
+        return counts
+
     def positive_weights(self) -> Tensor:
         """Inverse frequency balancing: frames / (2 x positives), for each criterion."""
         return len(self.frames["train"]) / (2 * count_positives(self.frames["train"]))
 
     def train_dataloader(self) -> DataLoader:
-        frames = self.frames["train"]
+        frames, (rank, ranks) = self.frames["train"], self._rank
+        if self.batch_size % ranks:
+            raise UserError(
+                f"Make the batch size, {self.batch_size}, a multiple of machine.devices."
+            )
         order = np.random.default_rng([self.seed, self.epoch]).permutation(len(frames))
-        return self._loader([frames[index] for index in order], self.augmentation, self.epoch)
+        order = np.resize(order, len(order) + -len(order) % ranks)  # ranks must take equal steps
+        own = [frames[index] for index in order[rank::ranks]]
+        return self._loader(own, self.batch_size // ranks, self.augmentation, self.epoch)
+
+    def val_dataloader(self) -> DataLoader:
+        frames, (rank, ranks) = self.frames["val"], self._rank
+        share = frames[len(frames) * rank // ranks : len(frames) * (rank + 1) // ranks]
+        return self._loader(share, self.batch_size)
 
     def scoring_loader(self, split: str) -> DataLoader:
-        return self._loader(self.frames[split])
+        return self._loader(self.frames[split], self.batch_size)
+
+    @property
+    def _rank(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def _loader(
-        self, frames: list[Frame], augmentation: Augmentation | None = None, epoch: int = 0
+        self,
+        frames: list[Frame],
+        batch_size: int,
+        augmentation: Augmentation | None = None,
+        epoch: int = 0,
     ) -> DataLoader:
         with_masks = self.labels == "masks"
         return DataLoader(
             FrameDataset(frames, self.size, with_masks, augmentation, self.seed, epoch),
-            self.batch_size,
+            batch_size,
             collate_fn=collate,
             num_workers=self.workers,
             pin_memory=torch.cuda.is_available(),

@@ -1,13 +1,20 @@
 """What a run may assume about its data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 
 class DataModule(LightningDataModule, ABC):
+    can_be_shared_out = False  # among several devices
+    source: Hashable  # two modules with the same source load the same data
+
+    @abstractmethod
+    def count(self, split: str) -> dict[str, int]:
+        """A loaded split's `videos` and `frames`, and whatever else tables should know of it."""
+
     @abstractmethod
     def load(self, splits: Sequence[str]) -> str:
         """Read and check these splits, and return a fingerprint of their content."""

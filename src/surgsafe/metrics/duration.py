@@ -9,6 +9,13 @@ from surgsafe.rsd.clock import among_the_longer, until_the_median
 BASELINES = {"clock_median": until_the_median, "clock_longer": among_the_longer}
 
 
+def with_baselines(table: pd.DataFrame, training_minutes: Tensor) -> pd.DataFrame:
+    """Add the clock-only estimates for each row's `second`."""
+    clock = torch.arange(table["second"].max() + 1, dtype=training_minutes.dtype) / 60
+    estimates = {name: guess(training_minutes, clock).numpy() for name, guess in BASELINES.items()}
+    return table.assign(**{f"{name}_min": own[table["second"]] for name, own in estimates.items()})
+
+
 def duration_scores(table: pd.DataFrame, training_minutes: Tensor) -> dict[str, float]:
     """Score a table with `video`, `second`, `rsd_min` and `true_rsd_min`.
 
@@ -31,8 +38,6 @@ def duration_scores(table: pd.DataFrame, training_minutes: Tensor) -> dict[str, 
     }
     scores |= {f"mae_min_{name}": mae(table["rsd_min"], cases) for name, cases in kinds.items()}
 
-    clock = torch.arange(table["second"].max() + 1, dtype=training_minutes.dtype) / 60
-    for name, baseline in BASELINES.items():
-        estimates = baseline(training_minutes, clock).numpy()[table["second"]]
-        scores[f"{name}_mae_min"] = mae(pd.Series(estimates, table.index))
+    table = with_baselines(table, training_minutes)
+    scores |= {f"{name}_mae_min": mae(table[f"{name}_min"]) for name in BASELINES}
     return {name: float(score) for name, score in scores.items() if pd.notna(score)}

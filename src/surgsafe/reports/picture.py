@@ -14,8 +14,8 @@ from surgsafe.boxes import centres
 from surgsafe.cvs.base import Assessment
 from surgsafe.data.dataset import collate
 from surgsafe.errors import UserError
-from surgsafe.files import atomic
 from surgsafe.graphs.edges import ends
+from surgsafe.reports.figure import save
 from surgsafe.runs.folder import RunFolder
 from surgsafe.structures import CLASSES, CRITERIA, RELATIONS, Frames, is_achieved
 from surgsafe.tasks.cvs import CVSTask
@@ -27,39 +27,45 @@ ROWS, COLUMNS = 3, 3
 
 
 def draw_predictions(run: RunFolder, data_root: Path, out: Path, split: str = "val") -> None:
-    """Draw frames spread evenly from the fewest criteria achieved to the most."""
-    task = run.load_task()
-    if not isinstance(task, CVSTask):
+    task, frames = cvs_task(run), spread_of_frames(run, data_root, split, ROWS * COLUMNS)
+    with torch.inference_mode():
+        assessment = task.model(frames.images)
+    figure = Figure(figsize=(5 * COLUMNS, 3.3 * ROWS + 0.6), layout="constrained")
+    for index, axes in enumerate(figure.subplots(ROWS, COLUMNS).flat):
+        draw_frame(axes, frames, assessment, index)
+    legend(figure)
+    save(figure, out)
+
+
+def cvs_task(run: RunFolder) -> CVSTask:
+    if not isinstance(task := run.load_task(), CVSTask):
         raise UserError(f"{run.path} assesses no criteria. Give a run such as lg_cvs.")
+    return task
+
+
+def spread_of_frames(run: RunFolder, data_root: Path, split: str, count: int) -> Frames:
+    """Frames spread evenly from the fewest criteria achieved to the most."""
     data = run.read_spec().data_at(data_root)
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
-    chosen = ranked[np.linspace(0, len(ranked) - 1, ROWS * COLUMNS).astype(int)]
     dataset = data.scoring_loader(split).dataset
-    frames = collate([dataset[index] for index in chosen])
-    with torch.inference_mode():
-        assessment = task.model(frames.images)
-
-    figure = Figure(figsize=(5 * COLUMNS, 3.3 * ROWS + 0.6), layout="constrained")
-    for index, axes in enumerate(figure.subplots(ROWS, COLUMNS).flat):
-        _draw_frame(axes, frames, assessment, index)
-    figure.suptitle(", ".join(f"{code.upper()}: {name}" for code, name in CRITERIA.items()))
-    figure.legend(handles=_legend(), loc="outside lower center", ncols=9, facecolor="silver")
-    with atomic(out) as draft:
-        figure.savefig(draft, dpi=90)
+    return collate([dataset[ranked[n]] for n in np.linspace(0, len(ranked) - 1, count).astype(int)])
 
 
-def _draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int) -> None:
-    axes.imshow(frames.images[index].permute(1, 2, 0))
-    axes.set_axis_off()
-    axes.autoscale(False)
+def verdicts(frames: Frames, assessment: Assessment, index: int) -> str:
     probabilities, achieved = assessment.logits[index].sigmoid(), is_achieved(frames.votes[index])
-    verdicts = "   ".join(
+    return "   ".join(
         f"{code.upper()} {probability:.2f} ({'yes' if label else 'no'})"
         for code, probability, label in zip(CRITERIA, probabilities, achieved, strict=True)
     )
+
+
+def draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int) -> None:
+    axes.imshow(frames.images[index].permute(1, 2, 0))
+    axes.set_axis_off()
+    axes.autoscale(False)
     video, number = frames.keys[index].tolist()
-    axes.set_title(f"video {video}, frame {number}: predicted (label)\n{verdicts}", fontsize=10)
+    axes.set_title(f"video {video}, frame {number}\n{verdicts(frames, assessment, index)}", size=10)
 
     if (found := assessment.detections) is None:
         return
@@ -79,10 +85,13 @@ def _draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int) 
         axes.plot(x, y, color="white", linestyle=RELATION_STYLES[relation], linewidth=1.2)
 
 
-def _legend() -> list[Patch | Line2D]:
+def legend(figure: Figure) -> None:
     classes = zip(CLASSES[1:], CLASS_COLOURS[1:], strict=True)
     relations = zip(RELATIONS[1:], RELATION_STYLES[1:], strict=True)
-    return [
+    handles = [
         *(Patch(color=colour, label=name.replace("_", " ")) for name, colour in classes),
         *(Line2D([], [], color="white", linestyle=style, label=name) for name, style in relations),
     ]
+    figure.legend(handles=handles, loc="outside lower center", ncols=9, facecolor="silver")
+    names = ", ".join(f"{code.upper()} {name}" for code, name in CRITERIA.items())
+    figure.suptitle(f"Predicted probability (label) of {names}")

@@ -37,12 +37,17 @@ class Corridor(SmoothL1):
         self, estimate: Tensor, elapsed: Tensor, duration: float, durations: Tensor
     ) -> Tensor:
         truth = duration - elapsed
-        trust = 1 - 2 / (1 + torch.exp(5 * elapsed / duration))
-        span = (1 - trust) * (until_the_median(durations, elapsed) - truth)  # c - g
+        span = corridor_border(elapsed, duration, durations) - truth
         is_open = span.abs() > 1e-6
         place = (estimate - truth) / torch.where(is_open, span, 1)  # 0 at the truth, 1 at c
         weight = torch.where(is_open & (place >= 0) & (place <= 1), place.square(), 1)
         return weight.detach() if self.detach_weight else weight
+
+
+def corridor_border(elapsed: Tensor, duration: float, durations: Tensor) -> Tensor:
+    """c: the median's guess at the start, and nearly the truth at the end."""
+    trust = 1 - 2 / (1 + torch.exp(5 * elapsed / duration))
+    return until_the_median(durations, elapsed).lerp(duration - elapsed, trust)
 
 
 def temporal_coherence(now: Tensor, soon: Tensor, later: Tensor, far: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ class Blueprint:
         }
         return dataclasses.replace(self, arguments=arguments)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self, read_files: bool = True) -> dict[str, Any]:
         """All that can change a result. Defaults are left out, so new settings keep old names."""
         parameters = inspect.signature(self.target).parameters
         identity: dict[str, Any] = {"_target_": self.target.__name__}
@@ -68,9 +68,9 @@ class Blueprint:
             if isinstance(value, Need):
                 identity[name] = value.name
             elif isinstance(value, Blueprint):
-                identity[name] = value.identity()
+                identity[name] = value.identity(read_files)
             elif isinstance(value, Path):
-                identity[name] = _hash_of_file(name, value)
+                identity[name] = _hash_of_file(name, value) if read_files else value.name
             elif value != parameters[name].default:
                 identity[name] = value
         return identity

@@ -27,8 +27,8 @@ class KeepBest(Callback):
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
         assert isinstance(task, Task)
-        if task.merit > self._stored_merit():
-            state = {name: value.contiguous() for name, value in task.model.state_dict().items()}
+        if trainer.is_global_zero and task.merit > self._stored_merit():
+            state = {name: value.contiguous() for name, value in task.kept.state_dict().items()}
             with atomic(self.path) as draft:
                 save_file(state, draft, {"merit": repr(task.merit)})
 
@@ -57,7 +57,7 @@ class ResumePoint(Checkpoint):
         return self.path
 
     def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
-        entropy = np.random.SeedSequence([self.seed, trainer.current_epoch])
+        entropy = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:

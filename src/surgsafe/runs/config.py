@@ -2,54 +2,38 @@
 
 import logging
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 from typing import Any
 
+from hydra import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from surgsafe.errors import UserError
 from surgsafe.runs.blueprint import parse
-from surgsafe.runs.folder import RunFolder
-from surgsafe.runs.machine import Machine
-from surgsafe.runs.plan import Plan, plan_run
-from surgsafe.runs.training import train
+from surgsafe.runs.job import Job
+from surgsafe.runs.overrides import CONFIG_DIR, by_key, substantial
 
 log = logging.getLogger(__name__)
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries `conf` inside the package; a checkout keeps it at the top.
-CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-
-OmegaConf.register_new_resolver("if", lambda switch, yes, no: yes if _truth(switch) else no)
-OmegaConf.register_new_resolver("equal", operator.eq)
-OmegaConf.register_new_resolver("merge", lambda *nodes: _merged(nodes))
+Composer = Callable[[list[str]], DictConfig]
 
 
-@dataclass(frozen=True)
-class Job:
-    """One run, with where and how to carry it out."""
-
-    run: dict[str, Any]
-    runs: Path
-    force: bool
-    machine: Machine
-
-    def plan(self) -> Plan:
-        return plan_run(self.run, self.runs.expanduser())
-
-    def carry_out(self) -> RunFolder:
-        return train(self.plan(), self.machine, self.force)
+@contextmanager
+def composer() -> Iterator[Composer]:
+    """Composes our config with overrides, outside a Hydra application."""
+    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        yield lambda overrides: compose("config", overrides, return_hydra_config=True)
 
 
 def job_of(config: DictConfig, overrides: Sequence[str] = ()) -> Job:
+    """`overrides` are those that made `config`; the run's folder records them."""
     if OmegaConf.is_missing(config.data, "root"):
         raise UserError("Say where the data is: data.root=PATH")
-    config = deepcopy(config)
-    OmegaConf.set_struct(config, False)
+    config = _editable(config)
     for name, node in config.items_ex(resolve=False):
         if isinstance(node, DictConfig) and "_target_" in node and name != "job":
             node["_name_"] = name  # so that messages call a setting what the user does
@@ -57,35 +41,60 @@ def job_of(config: DictConfig, overrides: Sequence[str] = ()) -> Job:
         job = _resolved(config.job)
     except OmegaConfBaseException as error:
         raise UserError(f"A setting cannot be resolved: {error}") from error
-    for override in overrides:
-        key = override.lstrip("+").partition("=")[0]
-        if override.startswith(("~", "experiment=")) or _has_effect(config, key, job):
-            continue
-        if override.startswith("+"):  # Hydra lets `+` add any key at all, mistyped or not
-            raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them all.")
-        log.warning("%s has no effect on this run.", override)  # a sweep's other runs may use it
-    return parse(job, "").build()
+    return parse(job, "").build(overrides=list(substantial(by_key(overrides)).values()))
 
 
-def _has_effect(config: DictConfig, key: str, job: dict[str, Any]) -> bool:
-    changed = deepcopy(config)
+def report_idle_overrides(config: DictConfig, overrides: Sequence[str]) -> None:
+    """Hydra accepts an override of any key that exists, and with `+` of any key at all."""
+    for key, override in by_key(overrides).items():
+        is_added = override.startswith("+")
+        is_suspect = is_added or (
+            substantial({key: override}) and key not in ("experiment", "recipe")
+        )
+        if is_suspect and not override.startswith("~") and not _has_effect(config, key):
+            if is_added:
+                raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them.")
+            _warn_once(f"{override} has no effect on experiment={config.experiment}.")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
+def _has_effect(config: DictConfig, key: str) -> bool:
+    changed = _editable(config)
     try:
         OmegaConf.update(changed, key, "another value", merge=False)
-        return _resolved(changed.job) != job
+        return _resolved(changed.job) != _resolved(config.job)
     except OmegaConfBaseException:
         return True
+
+
+def _editable(config: DictConfig) -> DictConfig:
+    copy = deepcopy(config)
+    OmegaConf.set_struct(copy, False)
+    OmegaConf.set_readonly(copy, False)
+    copy.pop("hydra", None)
+    return copy
 
 
 def _resolved(node: DictConfig) -> Any:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
 
-def _merged(nodes: Sequence[DictConfig | dict[str, Any]]) -> dict[str, Any]:
+def _merged(*nodes: DictConfig | dict[str, Any]) -> dict[str, Any]:
     plain = (node if isinstance(node, dict) else _resolved(node) for node in nodes)
     return {key: value for node in plain for key, value in node.items()}
 
 
-def _truth(switch: object) -> bool:
+def _chosen(switch: object, if_on: object, if_off: object) -> object:
     if switch not in (True, False):
         raise UserError(f"{switch!r} is no value for a switch. Use true or false.")
-    return bool(switch)
+    return if_on if switch else if_off
+
+
+# A cluster's job receives these from the sweep, and then imports this module too.
+OmegaConf.register_new_resolver("if", _chosen, replace=True)
+OmegaConf.register_new_resolver("equal", operator.eq, replace=True)
+OmegaConf.register_new_resolver("merge", _merged, replace=True)

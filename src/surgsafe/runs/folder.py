@@ -3,12 +3,14 @@
 import json
 import platform
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from surgsafe.errors import UserError
 from surgsafe.files import atomic
@@ -18,6 +20,17 @@ from surgsafe.weights import load_strictly, read_weights
 
 FORMAT_VERSION = 1
 RECORDED_PACKAGES = ("surgsafe", "torch", "torchvision", "lightning", "torch-geometric", "timm")
+
+
+class Provenance(BaseModel):
+    """What tables need to know of a run, beyond its settings."""
+
+    finished: AwareDatetime
+    overrides: list[str]  # that change what is trained, of the command that made it
+    lineage: str
+    needs: list[str]  # the names of the needed runs
+    data_fingerprint: str
+    data_counts: dict[str, dict[str, int]]  # for each split
 
 
 @dataclass(frozen=True)
@@ -46,19 +59,32 @@ class RunFolder:
         return all(file.is_file() for file in files)
 
     def read_config(self) -> dict[str, Any]:
+        return self._stored["run"]
+
+    def read_provenance(self) -> Provenance:
+        try:
+            return Provenance.model_validate(self._stored)
+        except ValidationError as error:
+            raise UserError(f"{self.config_file} is damaged. Copy the run again.") from error
+
+    def read_predictions(self, split: str) -> pd.DataFrame:
+        return pd.read_csv(self.predictions_file(split), dtype={"video": str}, na_filter=False)
+
+    @cached_property
+    def _stored(self) -> dict[str, Any]:
         if not self.is_finished:
             raise UserError(
                 f"{self.path} is not a finished run. Give the folder that `surgsafe train` "
                 "printed last."
             )
         try:
-            stored = yaml.safe_load(self.config_file.read_bytes())
-            is_newer, config = stored["format_version"] > FORMAT_VERSION, stored["run"]
+            stored = yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader)
+            is_newer, _ = stored["format_version"] > FORMAT_VERSION, stored["run"]
         except (yaml.YAMLError, KeyError, TypeError) as error:
             raise UserError(f"{self.config_file} is damaged. Copy the run again.") from error
         if is_newer:
             raise UserError(f"{self.path} was written by a newer surgsafe. Upgrade to open it.")
-        return config
+        return stored
 
     def read_spec(self) -> RunSpec:
         return RunSpec.from_config(self.read_config())
@@ -74,15 +100,15 @@ class RunFolder:
         return self.restore(self.read_spec().build_task())
 
     def restore(self, task: Task) -> Task:
-        load_strictly(task.model, read_weights(self.weights_file), self.weights_file)
+        load_strictly(task.kept, read_weights(self.weights_file), self.weights_file)
         return task.eval()
 
-    def write_config(self, config: dict[str, Any], data_fingerprint: str) -> None:
+    def write_config(self, config: dict[str, Any], provenance: Provenance) -> None:
         versions = {package: version(package) for package in RECORDED_PACKAGES}
         stored = {
             "format_version": FORMAT_VERSION,
             "versions": versions | {"python": platform.python_version()},
-            "data_fingerprint": data_fingerprint,
+            **provenance.model_dump(mode="json"),
             "run": config,
         }
         with atomic(self.config_file) as draft:

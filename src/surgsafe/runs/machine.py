@@ -1,14 +1,22 @@
 """Lightning trainers for the machine at hand."""
 
 import logging
+import re
+import signal
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
+from pydantic import PositiveInt
+from torch.multiprocessing import ProcessRaisedException
 
 from surgsafe.errors import UserError
 from surgsafe.runs.checkpoints import AtomicCheckpoints
@@ -17,27 +25,46 @@ from surgsafe.runs.progress import Progress
 
 @dataclass(frozen=True)
 class Machine:
-    """Where to compute. `auto` takes a CUDA GPU if there is one."""
+    """Where to compute. `auto` takes a CUDA GPU if there is one; `devices` share each batch."""
 
     accelerator: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: PositiveInt = 1
 
-    def __post_init__(self) -> None:
-        if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise UserError("PyTorch sees no CUDA GPU. Set machine.accelerator=auto.")
-
-    def trainer(self, **options: Any) -> Trainer:
+    def trainer(self, devices: int = 1, **options: Any) -> Trainer:
         _quieten_lightning()
-        use_gpu = self.accelerator != "cpu" and torch.cuda.is_available()
+        gpus = torch.cuda.device_count()
+        use_gpu = self.accelerator == "cuda" or (self.accelerator == "auto" and gpus > 0)
+        if use_gpu and gpus < devices:
+            raise UserError(
+                f"PyTorch sees {gpus} CUDA GPUs. Change machine.accelerator or devices."
+            )
         options = {"logger": False, "enable_checkpointing": False} | options
         return Trainer(
             accelerator="cuda" if use_gpu else "cpu",
-            devices=1,
+            devices=devices,
+            # Spawned ranks, unlike Lightning's default, do not run the whole command again.
+            strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
+            use_distributed_sampler=False,  # it pads with duplicates, which would skew scores
+            # On SLURM too: submitit, and not Lightning, then does the requeueing.
             plugins=[AtomicCheckpoints(), LightningEnvironment()],
             callbacks=[*options.pop("callbacks", []), Progress()],
             enable_progress_bar=False,
             enable_model_summary=False,
             **options,
         )
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Undo Lightning's wrapping of what ends a training."""
+    try:
+        yield
+    except SIGTERMException:  # which would exit as if all were well
+        sys.exit(128 + signal.SIGTERM)
+    except ProcessRaisedException as error:
+        if message := re.search(r"^(?:surgsafe.errors.UserError|OSError): (.*)", str(error), re.M):
+            raise UserError(message[1]) from error
+        raise
 
 
 def _quieten_lightning() -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -14,6 +15,8 @@ from surgsafe.files import content_hash
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.spec import RunSpec
 
+KnownData = dict[Hashable, str]  # fingerprints, by `DataModule.source`
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -23,37 +26,68 @@ class Plan:
     data: DataModule
     data_fingerprint: str
     needs: dict[str, "Plan | RunFolder"]  # a folder where the user chose the run
+    lineage: str  # shared by runs that differ in their seed alone
     folder: RunFolder
 
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
 
-def plan_run(config: dict[str, Any], runs: Path) -> Plan:
-    """Plan a resolved run config. Each of its needs is such a config, or a run's path."""
-    config = config | {"needs": config["needs"] or {}}
-    chosen = {
-        name: RunFolder(Path(need).expanduser())
-        for name, need in config["needs"].items()
-        if isinstance(need, str)
-    }
-    stored = {name: folder.read_config() for name, folder in chosen.items()}
-    needed = config["needs"] | stored
+    @property
+    def planned_needs(self) -> list["Plan"]:
+        return [need for need in self.needs.values() if isinstance(need, Plan)]
+
+    @property
+    def has_needs_left(self) -> bool:
+        return not all(need.folder.is_finished for need in self.planned_needs)
+
+    @property
+    def depth(self) -> int:
+        """The length of the longest chain of runs that must come before it."""
+        return max((need.depth + 1 for need in self.planned_needs), default=0)
+
+    def with_needs(self) -> list["Plan"]:
+        return [*(one for need in self.planned_needs for one in need.with_needs()), self]
+
+
+def spec_of(config: dict[str, Any]) -> RunSpec:
+    """Check a resolved run config. Each of its needs is such a config, or a run's path."""
+    stored = {name: folder.read_config() for name, folder in _chosen(config).items()}
     about = config["about"] | {name: need["about"].get(name) for name, need in stored.items()}
-    spec = RunSpec.from_config(config | {"about": about, "needs": needed})
+    spec = RunSpec.from_config(config | {"about": about, "needs": (config["needs"] or {}) | stored})
     _check_agreement(spec)
-    data = spec.data.build()
-    fingerprint = _digest(data.load(SPLITS))
+    return spec
+
+
+def plan_run(config: dict[str, Any], runs: Path, known_data: KnownData | None = None) -> Plan:
+    """With `known_data`, data that was read before is not loaded: such a plan only names runs."""
+    spec, chosen = spec_of(config), _chosen(config)
+    data, known = spec.data.build(), {} if known_data is None else known_data
+    if data.source not in known:
+        known[data.source] = _digest(data.load(SPLITS))
     needs: dict[str, Plan | RunFolder] = {
-        name: chosen.get(name) or plan_run(need, runs) for name, need in config["needs"].items()
+        name: chosen.get(name) or plan_run(config["needs"][name], runs, known_data)
+        for name in spec.needs
     }
-    identity = {
+    identity: dict[str, Any] = {
         "task": spec.task.identity(),
         "revision": spec.task.target.revision,  # type: ignore[attr-defined]
         "data": spec.data.identity(),
-        "data_fingerprint": fingerprint,
+        "data_fingerprint": known[data.source],
         "needs": {name: _identity_of_need(need) for name, need in needs.items()},
     }
-    label = "-".join([*filter(None, about.values()), f"seed{spec.seed}"])
+    ancestry = {name: need.lineage for name, need in needs.items() if isinstance(need, Plan)}
+    unseeded = {"data": identity["data"] | {"seed": None}, "needs": identity["needs"] | ancestry}
+    label = "-".join([*filter(None, spec.config["about"].values()), f"seed{spec.seed}"])
     folder = RunFolder(runs / f"{label}-{_digest(identity)[:12]}")
-    return Plan(spec, data, fingerprint, needs, folder)
+    return Plan(spec, data, known[data.source], needs, _digest(identity | unseeded), folder)
+
+
+def _chosen(config: dict[str, Any]) -> dict[str, RunFolder]:
+    needs = (config["needs"] or {}).items()
+    return {
+        name: RunFolder(Path(need).expanduser()) for name, need in needs if isinstance(need, str)
+    }
 
 
 def _check_agreement(spec: RunSpec) -> None:
@@ -69,7 +103,7 @@ def _check_agreement(spec: RunSpec) -> None:
 
 def _identity_of_need(need: Plan | RunFolder) -> object:
     if isinstance(need, Plan):
-        return need.folder.path.name
+        return need.name
     # The name holds the hash of its settings, but a folder can be renamed.
     return [need.read_config()["task"], content_hash(need.weights_file)]
 

@@ -11,7 +11,9 @@ class Progress(Callback):
     def on_train_start(self, trainer: Trainer, task: Any) -> None:
         batches = int(trainer.num_training_batches)
         total, done = batches * (trainer.max_epochs or 1), batches * trainer.current_epoch
-        self._bar = progress_bar("Training", total=total, initial=done)
+        self._bar = progress_bar(
+            "Training", total=total, initial=done, disable=trainer.global_rank > 0
+        )
         self._figures: dict[str, float] = {}
 
     def on_train_batch_end(self, trainer: Trainer, task: Any, outputs: Any, *_: Any) -> None:

@@ -29,6 +29,14 @@ class RunSpec:
     def seed(self) -> int:
         return self.data.arguments["seed"]
 
+    def settings(self) -> dict[str, Any]:
+        """What sets it apart, other than its seed and the content of files."""
+        return {
+            "task": self.task.identity(read_files=False),
+            "data": self.data.identity(read_files=False) | {"seed": None},
+            "needs": {name: need.settings() for name, need in self.needs.items()},
+        }
+
     def data_at(self, root: Path, frame_rate: float | None = None) -> Any:
         """The run's DataModule, for another copy of the data or for other data."""
         is_of_videos = "frame_rate" in self.data.arguments

@@ -14,7 +14,7 @@ from surgsafe.tasks.schedule import Schedule
 
 
 class Task(LightningModule, ABC):
-    """Trains `model`, which is all that a run stores and all that prediction needs.
+    """Trains `model`, which is all that prediction needs.
 
     `predict_step` turns a batch into an outcome. A split's outcomes give its scores and its table.
     """
@@ -44,6 +44,11 @@ class Task(LightningModule, ABC):
     def tabulate(self, outcomes: list[Any]) -> pd.DataFrame: ...
 
     @property
+    def kept(self) -> nn.Module:
+        """What a run stores."""
+        return nn.ModuleDict({"model": self.model})
+
+    @property
     def merit(self) -> float:
         """How good the last validation was; more is better."""
         return self.validation_scores[self.chosen_by] * (1 if self.more_is_better else -1)
@@ -58,15 +63,21 @@ class Task(LightningModule, ABC):
                 f"Lower the learning rate, which is {self.schedule.lr}."
             )
         logged = {f"train/{name}": term for name, term in ({"loss": loss} | terms).items()}
-        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1)
+        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
     def validation_step(self, batch: Any) -> None:
         self._outcomes.append(move_data_to_device(self.predict_step(batch), "cpu"))
 
     def on_validation_epoch_end(self) -> None:
-        self.validation_scores, self._outcomes = self.score(self._outcomes), []
-        self.log_dict({f"val/{name}": score for name, score in self.validation_scores.items()})
+        outcomes, self._outcomes = self._outcomes, []
+        if self.trainer.world_size > 1:  # average precision is not a mean of the ranks' scores
+            of_ranks: list[Any] = [None] * self.trainer.world_size
+            torch.distributed.all_gather_object(of_ranks, outcomes)
+            outcomes = [outcome for own in of_ranks for outcome in own]
+        self.validation_scores = self.score(outcomes)
+        logged = {f"val/{name}": score for name, score in self.validation_scores.items()}
+        self.log_dict(logged, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         steps = int(self.trainer.estimated_stepping_batches)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from surgsafe.cvs.base import CanvasShape, CVSMethod
 from surgsafe.cvs.reconstruction import Reconstruction
@@ -37,6 +37,15 @@ class CVSTask(Task):
     ) -> None:
         super().__init__(model, schedule)
         self.reconstruction = reconstruction(model.canvas_shape) if reconstruction else None
+
+    @property
+    def kept(self) -> nn.Module:
+        """With the reconstruction decoder, so that its pictures can be drawn later."""
+        kept = super().kept
+        if self.reconstruction:
+            kept.add_module("bottleneck", self.reconstruction.bottleneck)
+            kept.add_module("decoder", self.reconstruction.decoder)
+        return kept
 
     def load_pretrained(self) -> None:
         self.model.load_pretrained()

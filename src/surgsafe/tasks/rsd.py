@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
 from surgsafe.data.clips import Clip
-from surgsafe.metrics.duration import duration_scores
+from surgsafe.metrics.duration import duration_scores, with_baselines
 from surgsafe.rsd.alexnet import LAYERS
 from surgsafe.rsd.auxiliary import Auxiliary
 from surgsafe.rsd.losses import SmoothL1
@@ -77,6 +77,9 @@ class RSDTask(SequenceTask):
     def predict_step(self, clip: Clip) -> pd.DataFrame:
         truth = (clip.duration - clip.seconds) / 60
         return self.rows(clip, rsd_min=self.model.minutes(self.read(clip)), true_rsd_min=truth)
+
+    def tabulate(self, outcomes: list[pd.DataFrame]) -> pd.DataFrame:
+        return with_baselines(super().tabulate(outcomes), self.model.training_minutes.value.cpu())
 
     def score(self, outcomes: list[pd.DataFrame]) -> dict[str, float]:
         return duration_scores(self.tabulate(outcomes), self.model.training_minutes.value.cpu())

@@ -1,0 +1,2 @@
+_target_: hydra_plugins.surgsafe_plugins.launcher.GpuLauncher
+gpus: null

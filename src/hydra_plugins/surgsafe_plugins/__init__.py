@@ -1,0 +1,1 @@
+"""Hydra loads sweepers and launchers only from this namespace, and imports all of it at start."""

@@ -1,0 +1,98 @@
+"""`surgsafe train -m`: what Hydra's sweeper hands its grid to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.utils import JobReturn, JobStatus
+from hydra.plugins.launcher import Launcher
+from omegaconf import DictConfig
+
+from surgsafe.commands.printing import print_document, print_plans
+from surgsafe.errors import UserError
+from surgsafe.runs.config import Composer, job_of, report_idle_overrides
+from surgsafe.runs.job import Job
+from surgsafe.runs.overrides import by_key, substantial
+from surgsafe.runs.sweep import Sweep
+from surgsafe.tables.definition import Table, read_table
+from surgsafe.tables.publish import publish
+
+
+def run_sweep(
+    config: DictConfig, grid: list[list[str]], loader: ConfigLoader, launcher: Launcher
+) -> None:
+    compose = partial(loader.load_sweep_config, config)
+    table = read_table(config.table.name) if config.table else None
+    jobs = _cells(table, grid) if table else {_label(point, grid): point for point in grid}
+    sweep = Sweep.of(jobs, partial(_job, compose, table))
+    if config.dry_run:
+        print_plans((step.plan, step.is_due) for step in sweep.steps.values())
+    else:
+        sweep.carry_out(partial(_launch, launcher))
+        made = [sweep.steps[name] for name in dict.fromkeys(sweep.runs_of_jobs.values())]
+        folders = [step.plan.folder.path for step in made if not step.failure]
+        print(*folders, sep="\n", end="\n" * bool(folders))
+        if table and folders:
+            _publish(table, folders[0].parent, grid[0], compose)
+
+    labels_of_cause = defaultdict(list)
+    for label, cause in sweep.failures():
+        labels_of_cause[cause].append(label)
+    if labels_of_cause:
+        lines = [
+            f"- {'every job' if len(labels) == len(jobs) else '; '.join(labels)}:\n  {cause}"
+            for cause, labels in labels_of_cause.items()
+        ]
+        summary = "Some jobs failed. Finished runs are kept, so the same command goes on from here."
+        raise UserError("\n".join([summary, *lines]))
+
+
+def _cells(table: Table, grid: list[list[str]]) -> dict[str, list[str]]:
+    if clashes := table.keys & by_key(grid[0]).keys():
+        raise UserError(f"{table.name} sets {min(clashes)} itself. Leave that override out.")
+    jobs = {}
+    for point in grid:
+        for cell in table.cells:
+            name = f"{cell.row} / {cell.column}"
+            overrides = [*point, *cell.overrides.values(), f"cell='{name}'"]
+            jobs[f"{name} {_label(point, grid)}".strip()] = overrides
+    return jobs
+
+
+def _label(point: list[str], grid: list[list[str]]) -> str:
+    """The overrides that set a point of the grid apart."""
+    return " ".join(one for one in point if any(one not in other for other in grid))
+
+
+def _job(compose: Composer, table: Table | None, overrides: list[str]) -> Job:
+    config = compose(overrides)
+    own = [text for key, text in by_key(overrides).items() if not table or key not in table.keys]
+    job = job_of(config)
+    report_idle_overrides(config, own)
+    return job
+
+
+def _launch(launcher: Launcher, jobs: list[list[str]]) -> Sequence[BaseException | None]:
+    try:
+        return [_error_of(result) for result in launcher.launch(jobs, initial_job_idx=0)]
+    except (RuntimeError, OSError) as error:  # submitit gives up at the first job that is killed
+        raise UserError(
+            f"The launcher failed: {error}\nFinished runs are kept. Once the jobs that are still "
+            "running have ended, the same command goes on from there."
+        ) from error
+
+
+def _error_of(result: JobReturn) -> BaseException | None:
+    return None if result.status == JobStatus.COMPLETED else result._return_value
+
+
+def _publish(table: Table, runs: Path, point: list[str], compose: Composer) -> None:
+    given, out = by_key(point), runs / "tables"
+    asked = {"recipe": "recipe=paper"} | substantial(given) | {"data.root": given["data.root"]}
+    document = publish(table.name, runs, out, list(asked.values()), compose)
+    assert document is not None
+    print_document(document)
+    job_of(compose(point)).tracking.log_table(table.name, document.numbers, runs)
+    print(out / f"{table.name}.md")
