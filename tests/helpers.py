@@ -52,6 +52,9 @@ class Command:
     def train(self, *overrides):
         return Path(surgsafe("train", *self.overrides(*overrides)).splitlines()[-1])
 
+    def sweep(self, *overrides):
+        return surgsafe("train", "-m", *self.overrides(*overrides))
+
     def refusal(self, *overrides):
         return refusal("train", *self.overrides(*overrides))
 

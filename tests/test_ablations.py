@@ -34,10 +34,10 @@ def influences(model, images):
     }
     before = logits(model, images, found)
     # Boxes also say where features are pooled, so hold the features still while they move.
-    features = model.backbone(images, found)
+    features = model.graph_backbone(images, found)
     still = type("Still", (), {"of_edges": lambda _, __, a, b: a + b})()
     still.of_nodes = lambda _: features.of_nodes(found)
-    model.backbone.forward = lambda *_: still
+    model.graph_backbone.forward = lambda *_: still
     moved = logits(model, images, found._replace(boxes=other.boxes))
     unmoved = logits(model, images, found)
     reach = {name for name, after in changed.items() if not torch.equal(after, before)}
@@ -84,7 +84,10 @@ def test_without_jitter_training_carries_the_detected_boxes(smoke, images):
 def test_sizes_of_figure_4(smoke):
     overrides = "model.layers=4", "reconstructor.bottleneck=16", "reconstructor.perceptual=null"
     task = smoke.plan("experiment=lg_cvs", *overrides).spec.build_task()
-    assert (len(task.model.decoder.gnn.layers), len(task.model.graph_head.gnn.layers)) == (4, 2)
+    assert (len(task.model.graph_decoder.gnn.layers), len(task.model.graph_head.gnn.layers)) == (
+        4,
+        2,
+    )
     assert task.reconstruction.decoder.stem.in_channels == 16 + 16 + 3
 
 

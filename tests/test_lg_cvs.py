@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from helpers import Command, random_detections, weights_of
+from helpers import Command, detections_of, editing, random_detections, weights_of
 
 from surgsafe.boxes import jitter
 from surgsafe.cvs.base import Assessment
@@ -45,7 +45,13 @@ def test_every_trainable_parameter_gets_a_gradient(task, batch):
     trainable = {name: p for name, p in task.named_parameters() if p.requires_grad}
     assert [name for name, p in trainable.items() if p.grad is None or not p.grad.any()] == []
     parts = {name.removeprefix("model.").split(".")[0] for name in trainable}
-    assert parts == {"backbone", "graph_head", "decoder", "classifier", "reconstruction"}
+    assert parts == {
+        "graph_backbone",
+        "graph_head",
+        "graph_decoder",
+        "classifier",
+        "reconstruction",
+    }
 
 
 def test_changing_an_edge_changes_the_logits(task, batch):
@@ -54,12 +60,12 @@ def test_changing_an_edge_changes_the_logits(task, batch):
     features, valid = graph.edge_features.clone(), graph.edges.valid.clone()
     features[0, 0] += 1
     valid[0, 0] = False
-    before = model.classifier(model.decoder(graph, size))
+    before = model.classifier(model.graph_decoder(graph, size))
     for changed in (
         graph._replace(edge_features=features),
         graph._replace(edges=graph.edges._replace(valid=valid)),
     ):
-        after = model.classifier(model.decoder(changed, size))
+        after = model.classifier(model.graph_decoder(changed, size))
         assert (after[0] - before[0]).abs().max() > 1e-5
         torch.testing.assert_close(after[1:], before[1:])
 
@@ -105,11 +111,20 @@ def test_the_frozen_detector_is_bit_identical_after_stage_2(smoke, lg_cvs_run):
     for old, new in (("detector", "frozen.detector"), ("graph_head.relpn",) * 2):
         torch.testing.assert_close(under(new, after), under(old, before), atol=0, rtol=0)
 
-    original, copy = under("detector.pyramid", before), under("backbone", after)
+    original, copy = under("detector.pyramid", before), under("graph_backbone", after)
     moved = {name for name in original if not torch.equal(original[name], copy[name])}
     assert any("layer2" in name for name in moved)
     assert not any(part in name for name in moved for part in ("body.conv1", "layer1", "running"))
     torch.testing.assert_close(copy, original, atol=1e-3, rtol=0)  # it started as the detector's
+
+
+def test_presence_adds_each_classs_highest_probability(smoke, batch):
+    model = smoke.plan("experiment=lg_cvs", "model.presence=true").spec.build_task().model.eval()
+    model.frozen.forward = lambda _: detections_of([[0, 0, 9, 9]] * 3, [1, 1, 6], [0.9, 0.6, 0.7])
+    model.presence.load_state_dict({"weight": torch.eye(6)[[0, 1, 5]], "bias": torch.zeros(3)})
+    with_presence, model.presence = model(batch.images[:1]).logits, None
+    added = with_presence - model(batch.images[:1]).logits
+    assert added[0].tolist() == pytest.approx([0.4, -0.5, 0.2], abs=1e-5)
 
 
 def test_scoring_never_sees_a_true_box(task, batch):
@@ -140,15 +155,24 @@ def test_training_weighs_by_the_training_split(phantom, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_paper_recipe_takes_full_size_steps_in_3_3_gib(phantom, tmp_path):
+def test_the_paper_recipe_takes_full_size_steps_in_3_3_gib(download, tmp_path):
+    for split in ("val", "test"):  # scoring is slow at this size, and takes little memory
+        with editing(download / split / "annotation_ds_coco.json") as content:
+            content |= {"images": content["images"][:12:3], "annotations": []}
     short = ["recipe=paper", "experiment=lg_cvs", "detector.weights=imagenet"]
     for stage in ("stage1", "stage2"):
-        short += [f"batch_size.{stage}=4", f"{stage}.epochs=1", f"{stage}.max_batches=2"]
+        short += [f"batch_size.{stage}=4", f"{stage}.epochs=1", f"{stage}.max_batches=3"]
     script = (
         "import resource; from surgsafe.commands import main; main(); "
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     )
-    command = [sys.executable, "-c", script, "train", *Command(phantom, tmp_path).overrides(*short)]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "train",
+        *Command(download, tmp_path).overrides(*short),
+    ]
     *_, run, kibibytes = subprocess.check_output(command, text=True).splitlines()
     print(f"peak: {int(kibibytes) / 2**20:.2f} GiB")
     assert "reconstruction_lpips" in (tmp_path / run / "logs/version_0/metrics.csv").read_text()

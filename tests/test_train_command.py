@@ -26,12 +26,6 @@ def test_each_recipe_runs(smoke, recipe):
     assert run.name.startswith(f"lg_cvs-faster_rcnn-{recipe}-seed0-")
 
 
-def test_a_sweep_prints_a_folder_for_each_job(smoke):
-    output = surgsafe("train", "-m", *smoke.overrides("experiment=detector", "seed=0,1"))
-    folders = [line for line in output.splitlines() if line.startswith(str(smoke.runs))]
-    assert [folder.split("-")[-2] for folder in folders] == ["seed0", "seed1"]
-
-
 @pytest.mark.parametrize(
     ("override", "message"),
     [

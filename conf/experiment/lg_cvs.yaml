@@ -16,4 +16,5 @@ model:
   visual: true
   boxes: true
   classes: true
-  whole_frame: ${network.whole_frame}
+  whole_frame: false
+  presence: ${network.presence}

@@ -9,7 +9,7 @@ network:
   pretrained: true
   width: 96
   hidden: 128
-  whole_frame: true
+  presence: true
   painted_score: 0.3
   transformer: {layers: 2, detr_queries: 30, mask_queries: 20, mask_points: 1024}
   rcnn:
@@ -41,9 +41,8 @@ stage1:
 
 stage2:
   lr: 3e-4
-  lr_factors: {backbone: 0.2}
-  weight_decay: 0.05
-  epochs: 8
+  lr_factors: {backbone: 0.3, graph: 0.3, semantics: 1, presence: 300}
+  epochs: 6
   warmup_steps: 20
   cosine: true
 

@@ -9,7 +9,7 @@ network:
   pretrained: true
   width: 256
   hidden: 512
-  whole_frame: false
+  presence: false
   painted_score: 0
   transformer: {layers: 6, detr_queries: 300, mask_queries: 100, mask_points: 12544}
   rcnn:

@@ -9,7 +9,7 @@ network:
   pretrained: false
   width: 32
   hidden: 16
-  whole_frame: false
+  presence: false
   painted_score: 0
   transformer: {layers: 1, detr_queries: 16, mask_queries: 16, mask_points: 64}
   rcnn:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from surgsafe.commands.printing import print_document
-from surgsafe.commands.train import quoted
+from surgsafe.commands.train import explain, quoted
+from surgsafe.errors import UserError
 
 
 def register(commands: Any) -> None:
@@ -21,12 +22,17 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from hydra.errors import HydraException
+
     from surgsafe.runs.config import composer
     from surgsafe.tables.publish import publish
 
     overrides = [quoted(override) for override in arguments.hydra_arguments]
     with composer() as compose:
-        document = publish(arguments.name, arguments.runs, arguments.out, overrides, compose)
+        try:
+            document = publish(arguments.name, arguments.runs, arguments.out, overrides, compose)
+        except HydraException as error:
+            raise UserError(explain(error)) from error
     if document:
         print_document(document)
     print(arguments.out)

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         try:
             application()
         except HydraException as error:
-            raise UserError(_explain(error)) from error
+            raise UserError(explain(error)) from error
 
 
 def quoted(argument: str) -> str:
@@ -77,7 +77,7 @@ def _train(config: "DictConfig") -> None:
     print(folder.path, flush=True)
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     message = str(error).split("Config search path:")[0].split("To append to your config")[0]
     if "Could not find 'hydra/launcher/submitit" in message:
         return 'SLURM needs an extra. In the surgsafe checkout, run: pip install ".[slurm]"'

@@ -12,7 +12,7 @@ from surgsafe.detectors.base import VisualFeatures
 from surgsafe.errors import UserError
 from surgsafe.graphs.encoder import LatentGraphEncoder
 from surgsafe.layout import instance_layout
-from surgsafe.structures import CRITERIA, Detections, Size, size_of
+from surgsafe.structures import CLASSES, CRITERIA, Detections, Size, size_of
 
 
 class LGCVS(CVSMethod):
@@ -23,6 +23,8 @@ class LGCVS(CVSMethod):
         jitter: The box perturbation factor, in training.
         visual, boxes, classes: What nodes and edges carry (Table 6). Shapes go with the boxes.
         whole_frame: With `visual`, add the frame's pooled feature to the pooled graph.
+        presence: Add a linear function of each class's highest probability to the logits. On a
+            few hundred frames, this generalises where the graph network alone overfits.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class LGCVS(CVSMethod):
         boxes: bool = True,
         classes: bool = True,
         whole_frame: bool = False,
+        presence: bool = False,
     ) -> None:
         super().__init__()
         if encoder.graph_head is None:
@@ -48,26 +51,32 @@ class LGCVS(CVSMethod):
         detector, width = encoder.detector, encoder.detector.feature_width
         self.jitter, self.boxes, self.classes = jitter, boxes, classes
         self.canvas_shape = CanvasShape(detector.max_detections, width)
-        self.backbone = detector.trainable_copy() if visual else _Blindfold(width)
+        self.graph_backbone = detector.trainable_copy() if visual else _Blindfold(width)
         self.frozen = FrozenDetector(detector)
         self.graph_head = encoder.graph_head
         if self.graph_head.relpn:
             self.graph_head.relpn.requires_grad_(False)  # no gradient passes its top-E choice
         self.graph_head.edge_classifier.requires_grad_(classes)
-        self.decoder = GraphDecoder(width, detector.finds == "masks", bottleneck, hidden, layers)
+        self.graph_decoder = GraphDecoder(
+            width, detector.finds == "masks", bottleneck, hidden, layers
+        )
         self.whole_frame = nn.Linear(width, 2 * bottleneck) if whole_frame and visual else None
         self.classifier = nn.Linear(2 * bottleneck, len(CRITERIA))
+        self.presence = nn.Linear(len(CLASSES) - 1, len(CRITERIA)) if presence else None
 
     def forward(self, images: Tensor) -> Assessment:
         detections, size = self.frozen(images), size_of(images)
-        features: VisualFeatures = self.backbone(images, detections)
+        features: VisualFeatures = self.graph_backbone(images, detections)
         graph = self.graph_head(detections, features, size, self._carried(detections))
         if not self.classes:
             graph = graph._replace(edge_logits=torch.zeros_like(graph.edge_logits))
-        pooled = self.decoder(graph, size)
+        pooled = self.graph_decoder(graph, size)
         if self.whole_frame:
             pooled = pooled + self.whole_frame(features.of_frames())
-        return Assessment(self.classifier(pooled), graph.node_features, detections, graph)
+        logits = self.classifier(pooled)
+        if self.presence:
+            logits = logits + self.presence(graph.nodes.probabilities[..., 1:].amax(dim=1) - 0.5)
+        return Assessment(logits, graph.node_features, detections, graph)
 
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         assert assessment.detections is not None

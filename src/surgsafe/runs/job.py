@@ -1,7 +1,7 @@
 """One run, with where and how to carry it out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,5 +38,7 @@ class Job:
         plan = next((one for one in top.with_needs() if one.name == (self.only or top.name)), None)
         if plan is None:
             raise UserError("The data or the weights changed during the sweep. Start it again.")
-        training = Training(self.machine, self.tracking, self.overrides)
+        # A needed run serves many cells, and so is logged under none.
+        tracking = self.tracking if plan is top else replace(self.tracking, cell=None)
+        training = Training(self.machine, tracking, self.overrides)
         return training.finish(plan, self.force and plan is top)

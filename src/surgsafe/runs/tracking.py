@@ -49,12 +49,13 @@ class Tracking:
             with atomic(id_file) as new:
                 new.write_text(uuid.uuid4().hex[:16])
         about = plan.spec.config["about"]
+        kind = "-".join(filter(None, about.values()))
         with self._run(
             plan.folder.path.parent,
             id=id_file.read_text(),
             resume="allow",
             name=plan.name,
-            job_type=(self.cell or "-".join(filter(None, about.values())))[:64],
+            job_type=(self.cell or kind)[:64],
             config=about | {"seed": plan.spec.seed} | plan.spec.settings(),
         ) as run:
             yield [WandbLogger(experiment=run)]

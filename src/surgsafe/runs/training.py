@@ -1,5 +1,6 @@
 """Carrying out a plan: the needed runs first, then fitting and scoring."""
 
+import gc
 import logging
 import math
 from collections.abc import Sequence
@@ -52,6 +53,7 @@ class Training:
 
     def _make(self, plan: Plan, needed: dict[str, RunFolder], draft: RunFolder) -> None:
         log.info("Training %s", plan.name)
+        gc.collect()  # a finished trainer is a cycle, which holds on to its model and optimiser
         models = {name: folder.load_task().model for name, folder in needed.items()}
         torch.manual_seed(plan.spec.seed)
         task = plan.spec.build_task(models).train()

@@ -68,8 +68,9 @@ def collect(
     by_settings = defaultdict(list)
     for run in stored:
         by_settings[_settings(run.spec)].append(run)
-    root = asked.get("data.root")
-    root = root and job_of(compose(["experiment=detector", root])).run["data"]["root"]
+    # Composing what was asked for shows a mistyped override, which would match nothing.
+    config = compose([*(asked | table.cells[0].overrides).values()])
+    root = config.data.root if "data.root" in asked else None
 
     options = []
     for variant in [substantial(asked)] if substantial(asked) else _variants(stored):

@@ -7,7 +7,23 @@ from surgsafe.metrics.bootstrap import ESTIMATES, resampled
 from surgsafe.tables.collect import Collection, StoredRun
 from surgsafe.tables.definition import Cell
 
-COLUMNS = ["row", "column", "metric", "mean", "deviation", "low", "high", "seeds", "values", "compared_with", "difference", "difference_low", "difference_high", "published", "comparable"]
+COLUMNS = [
+    "row",
+    "column",
+    "metric",
+    "mean",
+    "deviation",
+    "low",
+    "high",
+    "seeds",
+    "values",
+    "compared_with",
+    "difference",
+    "difference_low",
+    "difference_high",
+    "published",
+    "comparable",
+]
 OFFICIAL_SIZES = [
     ("frames", [6960, 2331, 1799]),
     ("frames", [1212, 409, 312]),

@@ -66,6 +66,9 @@ class Task(LightningModule, ABC):
         self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.zero_grad()  # Lightning would keep the gradients through the next forward pass
+
     def validation_step(self, batch: Any) -> None:
         self._outcomes.append(move_data_to_device(self.predict_step(batch), "cpu"))
 

@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import nn
 from torch.optim.lr_scheduler import LambdaLR
 
-Part = Literal["backbone", "semantics", "reconstruction", "conv5", "fc1"]
+Part = Literal["backbone", "graph", "semantics", "presence", "reconstruction", "conv5", "fc1"]
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "sgd": partial(torch.optim.SGD, momentum=0.9),
     "adam": torch.optim.Adam,
