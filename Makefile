@@ -23,10 +23,10 @@ $(SWEEPS): reproduce-%: install
 	$(BIN)/surgsafe train -m sweep=$* "data.root=$(DATA)" "runs=$(RUNS)" $(ARGS)
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest --numprocesses 2 -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -54,7 +54,7 @@ def build(entity: str, project: str, links_file: Path) -> None:
             view = workspaces.Workspace(entity, project, name=f"surgsafe {table.name}")
         view.sections = sections(table)
         view.runset_settings = workspaces.RunsetSettings(
-            filters=[workspaces.Metric("Group") == table.name],
+            filters=f"Metric('Group') = '{table.name}'",
             groupby=[workspaces.Metric("JobType")],
         )
         links[key] = view.save().url

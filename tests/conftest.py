@@ -10,6 +10,12 @@ from surgsafe.data.phantom import cholec80, endoscapes
 from surgsafe.tasks.base import Task
 
 
+def pytest_configure():
+    # The networks are tiny, so cores do more as separate processes. Subprocesses must match.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

@@ -99,7 +99,7 @@ def test_the_rsd_table_has_clock_rows_and_both_figures(surgeries, tmp_path):
     assert clock[["mean", "low"]].tolist() == pytest.approx(
         [plain["test/clock_longer_mae_min"]] * 2, abs=1e-3
     )
-    assert table.loc["None", "mean"].notna().tolist() == [True] * 3 + [False] * 2
+    assert table.loc["No auxiliary task", "mean"].notna().tolist() == [True] * 3 + [False] * 2
     assert sorted(path.name for path in tmp_path.glob("*.png")) == [
         "rsd_figure3.png",
         "rsd_figure4.png",

@@ -19,7 +19,7 @@ table:
     - {label: "Regularisation, corridor", set: experiment=rsd pipeline=regularize loss=corridor, metric: mae_min}
   rows:
     - {label: Segmentation, set: auxiliary=segmentation, published: ["9.0", "9.3", "9.2", "9.1", "8.7"]}
-    - {label: None, set: auxiliary=none, published: ["9.7", "9.7", "9.7", "9.1", "9.1"]}
+    - {label: No auxiliary task, set: auxiliary=none, published: ["9.7", "9.7", "9.7", "9.1", "9.1"]}
     - {label: Uniform, set: auxiliary=uniform, published: ["9.4", "9.4", "9.4", "9.3", "9.4"]}
     - {label: Progress, set: auxiliary=progress, published: ["9.0", "9.5", "9.6", "9.1", "9.2"]}
     - {label: Phase (supervised), set: auxiliary=phase, published: ["8.9", "8.9", "9.1", "9.0", "8.9"]}

@@ -64,13 +64,13 @@ def stored_runs(runs: Path) -> list[StoredRun]:
 def collect(
     table: Table, stored: list[StoredRun], asked: Overrides, compose: Composer
 ) -> Collection:
-    """Use the `asked` settings or else, of those that runs were made with, the most complete."""
+    """Use the `asked` settings and data or else, of those in use, the most complete."""
     by_settings = defaultdict(list)
     for run in stored:
         by_settings[_settings(run.spec)].append(run)
     # Composing what was asked for shows a mistyped override, which would match nothing.
     config = compose([*(asked | table.cells[0].overrides).values()])
-    root = config.data.root if "data.root" in asked else None
+    roots = [str(Path(config.data.root))] if "data.root" in asked else [r.root for r in stored]
 
     options = []
     for variant in [substantial(asked)] if substantial(asked) else _variants(stored):
@@ -78,7 +78,7 @@ def collect(
             (cell.row, cell.column): by_settings[_wanted(variant | cell.overrides, compose)]
             for cell in table.cells
         }
-        options.append((variant, matches, _on_one_data_set(matches, root)))
+        options += [(variant, matches, _on_data(matches, root)) for root in dict.fromkeys(roots)]
     variant, _, runs = max(options, key=lambda option: sum(map(bool, option[2].values())))
     seen = {run.folder for _, matches, _ in options for own in matches.values() for run in own}
     used = {run.folder for own in runs.values() for run in own}
@@ -108,17 +108,15 @@ def _settings(spec: RunSpec) -> str | None:
     return json.dumps(spec.settings(), sort_keys=True)
 
 
-def _on_one_data_set(
-    matches: dict[tuple[str, str], list[StoredRun]], root: str | None
+def _on_data(
+    matches: dict[tuple[str, str], list[StoredRun]], root: str
 ) -> dict[tuple[str, str], list[StoredRun]]:
-    """Keep the runs on the data that the newest was made on, and in each cell one lineage."""
+    """Keep the runs on the data that was last seen at `root`, and in each cell one lineage."""
     newest_first = sorted(
         (run for own in matches.values() for run in own),
         key=lambda run: run.provenance.finished,
         reverse=True,
     )
-    roots = [run.root for run in newest_first]
-    root = str(Path(root)) if root else next(iter(roots), None)
     latest: dict[object, str] = {}
     for run in newest_first:  # each kind of label has a fingerprint of its own
         if run.root == root:
