@@ -55,7 +55,8 @@ def build(entity: str, project: str, links_file: Path) -> None:
         view.sections = sections(table)
         view.runset_settings = workspaces.RunsetSettings(
             filters=f"Metric('Group') = '{table.name}'",
-            groupby=[workspaces.Metric("JobType")],
+            # Runs of one lineage differ in their seed alone, so nothing unlike is averaged.
+            groupby=[workspaces.Metric("JobType"), workspaces.Config("lineage")],
         )
         links[key] = view.save().url
         with atomic(links_file) as draft:

@@ -72,11 +72,19 @@ def test_a_killed_process_resumes(fresh, smoke):
     assert_same_weights(fresh.train(*overrides), smoke.train(*overrides))
 
 
-def test_a_damaged_checkpoint_is_not_trusted(fresh, smoke, steps):
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("last.ckpt", lambda content: content[:5000]),
+        ("last.ckpt", lambda content: content[:200_000] + b"\1" * 999 + content[200_999:]),
+        ("model.safetensors", lambda content: content[:-9]),
+    ],
+)
+def test_a_damaged_checkpoint_is_not_trusted(fresh, smoke, steps, name, damage):
     steps.fail_at = 1
     fresh.refusal("experiment=detector")
-    (checkpoint,) = fresh.runs.glob(".unfinished/*/last.ckpt")
-    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    (checkpoint,) = fresh.runs.glob(f".unfinished/*/{name}")
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
     assert_same_weights(fresh.train("experiment=detector"), smoke.train("experiment=detector"))
 
 

@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
+import psutil
 import pytest
 from helpers import Command, assert_same_weights, refusal, surgsafe
 
@@ -125,6 +127,25 @@ def test_other_processes_train_the_same_runs(fresh, smoke, launcher):
     (run,) = fresh.sweep("experiment=det_init", *launcher).splitlines()
     expected = RunFolder(smoke.train("experiment=det_init")).read_metrics()
     assert RunFolder(fresh.runs / run).read_metrics() == pytest.approx(expected, abs=0.02)
+
+
+def test_a_killed_cluster_job_does_not_stop_the_others(fresh):
+    def kill_the_first_to_save():
+        while not (drafts := list(fresh.runs.glob(".unfinished/*/last.ckpt"))):
+            time.sleep(0.02)
+        for child in psutil.Process().children(recursive=True):
+            if any(drafts[0].parent.name in file.path for file in child.open_files()):
+                child.kill()
+
+    threading.Thread(target=kill_the_first_to_save, daemon=True).start()
+    overrides = (
+        "experiment=detector",
+        "seed=0,1",
+        "stage1.epochs=8",
+        "hydra/launcher=submitit_local",
+    )
+    assert refusal("train", "-m", *fresh.overrides(*overrides)).count("was killed") == 1
+    assert len(list(fresh.runs.glob("detector-*"))) == 1
 
 
 def test_two_ranks_score_an_odd_number_of_frames_as_one_process_does(download, tmp_path):

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from surgsafe.metrics.bootstrap import resampled, video_counts
 from surgsafe.runs.folder import RunFolder
 from surgsafe.tables.document import Document
+from surgsafe.tasks.detection import DetectionTask
 
 QUICK = "reconstructor.perceptual=null", "stage2.epochs=1"
 
@@ -75,10 +76,26 @@ def test_unlike_runs_are_never_averaged(table5, runs, download, tmp_path):
     assert seeds("recipe=smoke", *QUICK, "stage2.lr=0.01") == [np.nan, "2", np.nan]
 
 
-def test_a_damaged_run_is_skipped(runs, tmp_path, caplog):
-    (next(runs.glob("lg_cvs-*seed0*")) / "config.yaml").write_text("[")
-    assert numbers("table5", runs, tmp_path).loc[("AP, mean", "LG-CVS"), "seeds"] == "1"
-    assert "damaged" in caplog.text
+@pytest.mark.parametrize("file", ["config.yaml", "predictions/test.csv", "metrics.json"])
+def test_a_damaged_run_is_skipped_and_differences_stay_paired(runs, tmp_path, caplog, file):
+    difference = scores_of(runs, "deep_cvs")[1] - scores_of(runs, "lg_cvs")[1]
+    damaged = next(runs.glob("lg_cvs-*seed0*")) / file
+    damaged.write_text(damaged.read_text()[:100])
+    table = numbers("table5", runs, tmp_path).loc["AP, mean"]
+    assert table.loc["LG-CVS", "seeds"] == "1"
+    assert table.loc["DeepCVS", "difference"] == pytest.approx(difference, abs=1e-3)
+    assert str(damaged) in caplog.text
+
+
+def test_runs_from_before_a_fix_are_not_served(table5, tmp_path, monkeypatch):
+    monkeypatch.setattr(DetectionTask, "revision", DetectionTask.revision + 1)
+    assert "no finished run" in refusal("table", "table5", "--runs", table5.runs, "--out", tmp_path)
+
+
+def test_data_that_has_moved_is_known_by_its_content(runs, download):
+    Command(download, runs).sweep("sweep=table5", "seed=0,1", *QUICK)
+    assert "missing" not in (runs / "tables/table5.md").read_text()
+    assert len(list(runs.glob("*-seed*"))) == 8
 
 
 def test_table_1_and_figure_3(table5, tmp_path):

@@ -30,14 +30,20 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     path = path.resolve()
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists and is not an empty folder. Choose another, or delete it.")
-    draft = path.with_name(f".draft.{path.name}")
-    shutil.rmtree(draft, ignore_errors=True)  # left by a killed process
+    draft = discard_draft(path)
     draft.mkdir(parents=True)
     try:
         yield draft
         draft.replace(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def discard_draft(folder: Path) -> Path:
+    """Delete what a killed `atomic_folder` left, and say where that was."""
+    draft = folder.with_name(f".draft.{folder.name}")
+    shutil.rmtree(draft, ignore_errors=True)
+    return draft
 
 
 def content_hash(path: Path) -> str:

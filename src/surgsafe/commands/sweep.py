@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.utils import JobReturn, JobStatus
@@ -50,8 +52,7 @@ def run_sweep(
 
 
 def _cells(table: Table, grid: list[list[str]]) -> dict[str, list[str]]:
-    if clashes := table.keys & by_key(grid[0]).keys():
-        raise UserError(f"{table.name} sets {min(clashes)} itself. Leave that override out.")
+    table.check_is_free(by_key(grid[0]))
     jobs = {}
     for point in grid:
         for cell in table.cells:
@@ -75,17 +76,29 @@ def _job(compose: Composer, table: Table | None, overrides: list[str]) -> Job:
 
 
 def _launch(launcher: Launcher, jobs: list[list[str]]) -> Sequence[BaseException | None]:
+    uses_submitit = "submitit" in type(launcher).__module__
     try:
-        return [_error_of(result) for result in launcher.launch(jobs, initial_job_idx=0)]
-    except (RuntimeError, OSError) as error:  # submitit gives up at the first job that is killed
-        raise UserError(
-            f"The launcher failed: {error}\nFinished runs are kept. Once the jobs that are still "
-            "running have ended, the same command goes on from there."
-        ) from error
+        with _outlasting_killed_jobs() if uses_submitit else nullcontext():
+            results = launcher.launch(jobs, initial_job_idx=0)
+    except RuntimeError as error:
+        raise UserError(f"Jobs could not be submitted: {error}\nCheck hydra.launcher.") from error
+    return [None if one.status == JobStatus.COMPLETED else one._return_value for one in results]
 
 
-def _error_of(result: JobReturn) -> BaseException | None:
-    return None if result.status == JobStatus.COMPLETED else result._return_value
+def _outlasting_killed_jobs() -> AbstractContextManager[object]:
+    """Hydra's launcher stops waiting for all jobs at the first that leaves no result."""
+    import submitit
+
+    results = submitit.Job.results
+
+    def results_or_failure(job: submitit.Job) -> list[JobReturn]:
+        try:
+            return results(job)
+        except submitit.core.utils.UncompletedJobError:
+            cause = UserError(f"job {job.job_id} was killed ({job.state}); see {job.paths.stderr}")
+            return [JobReturn(status=JobStatus.FAILED, _return_value=cause)]
+
+    return patch.object(submitit.Job, "results", results_or_failure)
 
 
 def _publish(table: Table, runs: Path, point: list[str], compose: Composer) -> None:

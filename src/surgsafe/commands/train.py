@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
@@ -11,6 +12,8 @@ from surgsafe.errors import UserError
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
+
+    from surgsafe.runs.job import Job
 
 
 def register(commands: Any) -> None:
@@ -64,7 +67,7 @@ def _train(config: "DictConfig") -> None:
     overrides = HydraConfig.get().overrides.task
     job = job_of(config, overrides)
     if job.only:  # a sweep, which has checked the job and will report on it
-        job.carry_out()
+        _take_turn(job)
         return
     if config.table:
         raise UserError(f"sweep={config.table.name} is many runs. Add -m.")
@@ -75,6 +78,20 @@ def _train(config: "DictConfig") -> None:
     folder = job.carry_out()
     print_scores(folder.read_metrics())
     print(folder.path, flush=True)
+
+
+def _take_turn(job: "Job") -> None:
+    """Hydra keeps a failed job's exception, which must not keep its tensors on the GPU."""
+    try:
+        job.carry_out()
+        return
+    except (UserError, OSError) as error:
+        cause = str(error)
+        print(f"{job.only} failed: {cause}", file=sys.stderr)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        traceback.print_exc()
+    raise UserError(cause)
 
 
 def explain(error: Exception) -> str:

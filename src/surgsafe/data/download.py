@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from surgsafe.data.unpack import DamagedArchive, check_space, unpack
 from surgsafe.errors import UserError
+from surgsafe.files import discard_draft
 from surgsafe.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def download(name: str, out: Path) -> Path:
         if folder.exists():
             log.info("%s is there already.", folder)
             return folder
+        discard_draft(folder)
         # Pictures and videos hardly compress, so unpacking takes as much again.
         check_space(out, 2 * archive.size - _size(file))
         _fetch(archive, file)

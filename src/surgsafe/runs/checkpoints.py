@@ -4,13 +4,14 @@ import logging
 import pickle
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback, Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from surgsafe.files import atomic
@@ -27,16 +28,17 @@ class KeepBest(Callback):
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
         assert isinstance(task, Task)
-        if trainer.is_global_zero and task.merit > self._stored_merit():
+        if trainer.is_global_zero and task.merit > _stored_merit(self.path):
             state = {name: value.contiguous() for name, value in task.kept.state_dict().items()}
             with atomic(self.path) as draft:
                 save_file(state, draft, {"merit": repr(task.merit)})
 
-    def _stored_merit(self) -> float:
-        if not self.path.exists():
-            return -np.inf
-        with safe_open(self.path, "pt") as stored:
-            return float(stored.metadata()["merit"])
+
+def _stored_merit(weights: Path) -> float:
+    if not weights.exists():
+        return -np.inf
+    with safe_open(weights, "pt") as stored:
+        return float(stored.metadata()["merit"])
 
 
 class ResumePoint(Checkpoint):
@@ -45,13 +47,17 @@ class ResumePoint(Checkpoint):
     def __init__(self, path: Path, seed: int) -> None:
         self.path, self.seed = path, seed
 
-    def to_resume_from(self) -> Path | None:
+    def to_resume_from(self, best_weights: Path) -> Path | None:
         if not self.path.exists():
             return None
         try:
+            with ZipFile(self.path) as archive:  # torch.load does not verify its checksums
+                if archive.testzip():
+                    raise BadZipFile
             epoch = torch.load(self.path, "cpu", weights_only=True, mmap=True)["epoch"]
-        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
-            log.warning("%s is damaged, so training starts again.", self.path)
+            _stored_merit(best_weights)
+        except (BadZipFile, RuntimeError, OSError, pickle.UnpicklingError, SafetensorError):
+            log.warning("%s is damaged, so training starts again.", self.path.parent)
             return None
         log.info("Resuming after epoch %d", epoch + 1)
         return self.path

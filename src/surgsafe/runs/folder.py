@@ -28,6 +28,8 @@ class Provenance(BaseModel):
     finished: AwareDatetime
     overrides: list[str]  # that change what is trained, of the command that made it
     lineage: str
+    revisions: list[int]
+    test_rows: int  # of its predictions, to tell a whole copy from a part
     needs: list[str]  # the names of the needed runs
     data_fingerprint: str
     data_counts: dict[str, dict[str, int]]  # for each split

@@ -71,7 +71,7 @@ def plan_run(config: dict[str, Any], runs: Path, known_data: KnownData | None = 
     }
     identity: dict[str, Any] = {
         "task": spec.task.identity(),
-        "revision": spec.task.target.revision,  # type: ignore[attr-defined]
+        "revision": spec.revisions[0],
         "data": spec.data.identity(),
         "data_fingerprint": known[data.source],
         "needs": {name: _identity_of_need(need) for name, need in needs.items()},

@@ -29,6 +29,12 @@ class RunSpec:
     def seed(self) -> int:
         return self.data.arguments["seed"]
 
+    @property
+    def revisions(self) -> list[int]:
+        """Of today's code for its task, then for those of the runs that it needs."""
+        own: int = self.task.target.revision  # type: ignore[attr-defined]
+        return [own, *(revision for need in self.needs.values() for revision in need.revisions)]
+
     def settings(self) -> dict[str, Any]:
         """What sets it apart, other than its seed and the content of files."""
         return {
@@ -39,10 +45,10 @@ class RunSpec:
 
     def data_at(self, root: Path, frame_rate: float | None = None) -> Any:
         """The run's DataModule, for another copy of the data or for other data."""
-        is_of_videos = "frame_rate" in self.data.arguments
-        return self.data.essentials().build(
-            root=root, **({"frame_rate": frame_rate} if is_of_videos else {})
-        )
+        changes: dict[str, Any] = {"root": root}
+        if "frame_rate" in self.data.arguments:
+            changes["frame_rate"] = frame_rate
+        return self.data.essentials().build(**changes)
 
     def build_task(self, needed: Mapping[str, nn.Module] | None = None) -> Task:
         """Without trained `needed` models, the task gets blank ones of the same architecture."""

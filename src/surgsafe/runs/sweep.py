@@ -67,7 +67,7 @@ class Sweep:
             errors = launch([step.overrides for step in wave]) if wave else []
             for step, error in zip(wave, errors, strict=True):
                 if error or not step.plan.folder.is_finished:
-                    step.failure = _explain(error)
+                    step.failure = str(error or "its job ended without finishing it")
 
     def failures(self) -> Iterator[tuple[str, str]]:
         """The label and the cause of each job that has no finished run."""
@@ -88,12 +88,3 @@ class Sweep:
             if failure := self.steps[need.name].failure:
                 step.failure = f"it needs {need.name}, which failed: {failure}"
         return step.failure is None
-
-
-def _explain(error: BaseException | None) -> str:
-    if error is None:
-        return "its job ended without finishing it"
-    if not isinstance(error, UserError | OSError):
-        log.error("A job crashed:", exc_info=error)
-        return f"{type(error).__name__}: {error}"
-    return str(error)

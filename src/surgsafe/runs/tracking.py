@@ -56,7 +56,7 @@ class Tracking:
             resume="allow",
             name=plan.name,
             job_type=(self.cell or kind)[:64],
-            config=about | {"seed": plan.spec.seed} | plan.spec.settings(),
+            config=about | {"seed": plan.spec.seed, "lineage": plan.lineage} | plan.spec.settings(),
         ) as run:
             yield [WandbLogger(experiment=run)]
             self._log_results(run, plan, draft)
@@ -73,8 +73,18 @@ class Tracking:
         folder = runs / ".wandb"
         folder.mkdir(exist_ok=True)
         options |= {"project": self.project, "entity": self.entity, "group": self.table}
-        # Messages may name patients' files, so the console stays here.
-        settings = wandb.Settings(console="off", init_timeout=30, disable_git=True, save_code=False)
+        settings = wandb.Settings(
+            # Messages, the command line and paths may name patients' files, so they stay here.
+            console="off",
+            x_disable_meta=True,
+            x_save_requirements=False,
+            disable_git=True,
+            save_code=False,
+            # Seconds. Without these, a lost connection would hold a finished run for ever.
+            login_timeout=30,
+            init_timeout=30,
+            finish_timeout=300,
+        )
         try:
             run = wandb.init(mode=self.mode, dir=folder, settings=settings, **options)
         except wandb.Error as error:

@@ -61,17 +61,19 @@ class Training:
 
         with self.tracking.following(plan, draft) as loggers:
             self._fit(task, plan, draft, loggers)
-            results = score_splits(draft.restore(task), plan.data, ("val", "test"), self.machine)
+            metrics, tables = score_splits(draft.restore(task), plan.data, SPLITS[1:], self.machine)
             provenance = Provenance(
                 finished=datetime.now(UTC),
                 overrides=list(self.overrides),
                 lineage=plan.lineage,
+                revisions=plan.spec.revisions,
+                test_rows=len(tables["test"]),
                 needs=[folder.path.name for folder in needed.values()],
                 data_fingerprint=plan.data_fingerprint,
                 data_counts={split: plan.data.count(split) for split in SPLITS},
             )
             draft.write_config(plan.spec.config, provenance)
-            draft.write_results(*results)
+            draft.write_results(metrics, tables)
             illustrate(task.model, plan.data, draft.path)
         (draft.path / CHECKPOINT).unlink()
 
@@ -79,7 +81,7 @@ class Training:
         if self.machine.devices > 1 and not plan.data.can_be_shared_out:
             raise UserError("RSD runs use one device each. For several, sweep with launcher=gpus.")
         resume_point = ResumePoint(draft.path / CHECKPOINT, plan.spec.seed)
-        resume_from = resume_point.to_resume_from()
+        resume_from = resume_point.to_resume_from(draft.weights_file)
         if resume_from is None:
             draft.weights_file.unlink(missing_ok=True)
             task.load_pretrained()

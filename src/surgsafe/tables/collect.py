@@ -1,4 +1,4 @@
-"""Finding the runs of each cell among run folders, with no data set at hand."""
+"""Finding the runs of each cell among run folders."""
 
 import json
 import logging
@@ -14,6 +14,7 @@ from surgsafe.errors import UserError
 from surgsafe.runs.config import Composer, job_of
 from surgsafe.runs.folder import Provenance, RunFolder
 from surgsafe.runs.overrides import Overrides, by_key, substantial
+from surgsafe.runs.plan import KnownData
 from surgsafe.runs.spec import RunSpec
 from surgsafe.tables.definition import Cell, Table, read_table, table_names
 
@@ -37,6 +38,7 @@ class Collection:
     table: Table
     variant: Overrides
     runs: dict[tuple[str, str], list[StoredRun]]  # by row and column, one for each seed
+    root: Path | None  # where the user says that the data is
     left_out: int  # runs of these cells with other settings, data or code
 
     def of(self, cell: Cell) -> list[StoredRun]:
@@ -48,12 +50,14 @@ class Collection:
 
 
 def stored_runs(runs: Path) -> list[StoredRun]:
-    """The finished runs in a folder, newest first."""
+    """The finished runs in a folder that are whole and not stale, newest first."""
     found = []
     for folder in map(RunFolder, sorted(runs.iterdir()) if runs.is_dir() else []):
         try:
             if folder.is_finished:
-                found.append(StoredRun(folder, folder.read_spec(), folder.read_provenance()))
+                found.append(
+                    _checked(StoredRun(folder, folder.read_spec(), folder.read_provenance()))
+                )
         except UserError as error:
             log.warning("Skipping a run: %s", error)
     if not found:
@@ -61,28 +65,46 @@ def stored_runs(runs: Path) -> list[StoredRun]:
     return sorted(found, key=lambda run: run.provenance.finished, reverse=True)
 
 
+def _checked(run: StoredRun) -> StoredRun:
+    if run.provenance.revisions != run.spec.revisions:
+        raise UserError(f"{run.folder.path} is from code whose results differed. Train it again.")
+    if (test := run.folder.predictions_file("test")).read_bytes().count(
+        b"\n"
+    ) <= run.provenance.test_rows:
+        raise UserError(f"{test} is incomplete. Copy the run again.")
+    run.folder.read_metrics()
+    return run
+
+
 def collect(
     table: Table, stored: list[StoredRun], asked: Overrides, compose: Composer
 ) -> Collection:
     """Use the `asked` settings and data or else, of those in use, the most complete."""
+    table.check_is_free(asked)
     by_settings = defaultdict(list)
     for run in stored:
         by_settings[_settings(run.spec)].append(run)
     # Composing what was asked for shows a mistyped override, which would match nothing.
     config = compose([*(asked | table.cells[0].overrides).values()])
-    roots = [str(Path(config.data.root))] if "data.root" in asked else [r.root for r in stored]
+    root = Path(config.data.root).expanduser() if "data.root" in asked else None
+    if root and root.is_dir():
+        data_sets = [_read_fingerprints(table, asked, compose)]
+    else:
+        roots = [str(root)] if root else dict.fromkeys(run.root for run in stored)
+        data_sets = [_last_fingerprints(stored, one) for one in roots]
 
-    options = []
+    options, seen = [], set()
     for variant in [substantial(asked)] if substantial(asked) else _variants(stored):
         matches = {
             (cell.row, cell.column): by_settings[_wanted(variant | cell.overrides, compose)]
             for cell in table.cells
         }
-        options += [(variant, matches, _on_data(matches, root)) for root in dict.fromkeys(roots)]
-    variant, _, runs = max(options, key=lambda option: sum(map(bool, option[2].values())))
-    seen = {run.folder for _, matches, _ in options for own in matches.values() for run in own}
+        seen |= {run.folder for own in matches.values() for run in own}
+        for data in data_sets:
+            options.append((variant, {cell: _alike(own, data) for cell, own in matches.items()}))
+    variant, runs = max(options, key=lambda option: sum(map(bool, option[1].values())))
     used = {run.folder for own in runs.values() for run in own}
-    return Collection(table, variant, runs, len(seen - used))
+    return Collection(table, variant, runs, root, len(seen - used))
 
 
 def _variants(stored: list[StoredRun]) -> list[Overrides]:
@@ -90,7 +112,7 @@ def _variants(stored: list[StoredRun]) -> list[Overrides]:
     variants = []
     for run in stored:
         given = by_key(run.provenance.overrides)
-        variant = {key: given[key] for key in given.keys() - varied}
+        variant = {key: override for key, override in given.items() if key not in varied}
         if variant not in variants:
             variants.append(variant)
     return variants
@@ -108,26 +130,28 @@ def _settings(spec: RunSpec) -> str | None:
     return json.dumps(spec.settings(), sort_keys=True)
 
 
-def _on_data(
-    matches: dict[tuple[str, str], list[StoredRun]], root: str
-) -> dict[tuple[str, str], list[StoredRun]]:
-    """Keep the runs on the data that was last seen at `root`, and in each cell one lineage."""
-    newest_first = sorted(
-        (run for own in matches.values() for run in own),
-        key=lambda run: run.provenance.finished,
-        reverse=True,
-    )
-    latest: dict[object, str] = {}
-    for run in newest_first:  # each kind of label has a fingerprint of its own
-        if run.root == root:
-            latest.setdefault(
-                run.spec.data.arguments.get("labels"), run.provenance.data_fingerprint
-            )
+def _read_fingerprints(table: Table, asked: Overrides, compose: Composer) -> set[str]:
+    """Of the data that is at `data.root` now, wherever it was when the runs were made."""
+    known: KnownData = {}
+    for cell in table.cells:
+        with suppress(UserError):  # it may lack this cell's kind of label
+            job_of(compose([*(asked | cell.overrides).values()])).plan(known)
+    return set(known.values())
 
-    kept = {}
-    for cell, own in matches.items():
-        own = [run for run in own if run.provenance.data_fingerprint in latest.values()]
-        alike = [run for run in own if run.provenance.lineage == own[0].provenance.lineage]
-        by_seed = {run.spec.seed: run for run in reversed(alike)}
-        kept[cell] = [by_seed[seed] for seed in sorted(by_seed)]
-    return kept
+
+def _last_fingerprints(stored: list[StoredRun], root: str) -> set[str]:
+    """Of the data that runs last saw at `root`: one for each kind of label, and each fold."""
+    latest: dict[object, str] = {}
+    for run in stored:
+        if run.root == root:
+            kind = tuple(run.spec.data.arguments.get(key) for key in ("labels", "fold"))
+            latest.setdefault(kind, run.provenance.data_fingerprint)
+    return set(latest.values())
+
+
+def _alike(newest_first: list[StoredRun], fingerprints: set[str]) -> list[StoredRun]:
+    """One run for each seed, on that data, all differing in their seed alone."""
+    runs = [run for run in newest_first if run.provenance.data_fingerprint in fingerprints]
+    alike = [run for run in runs if run.provenance.lineage == runs[0].provenance.lineage]
+    by_seed = {run.spec.seed: run for run in reversed(alike)}
+    return [by_seed[seed] for seed in sorted(by_seed)]

@@ -55,6 +55,10 @@ class Table(BaseModel):
         """The settings that its cells decide."""
         return {key for cell in self.cells for key in cell.overrides}
 
+    def check_is_free(self, overrides: Overrides) -> None:
+        if clashes := self.keys & overrides.keys():
+            raise UserError(f"{self.name} sets {min(clashes)} itself. Leave that override out.")
+
     def partner(self, cell: Cell) -> Cell | None:
         wanted = cell.overrides | by_key(self.compare_with.split())
         alike = (c for c in self.cells if (c.overrides, c.metric) == (wanted, cell.metric))

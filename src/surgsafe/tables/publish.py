@@ -27,7 +27,14 @@ def publish(
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / ".lock"):  # two sweeps may end at once
         if table is None:
-            document = achievement_document(stored)
+            root = (
+                compose(["experiment=detector", *overrides]).data.get("root")
+                if "data.root" in by_key(overrides)
+                else None
+            )
+            document = achievement_document(
+                [run for run in stored if not root or Path(run.root) == Path(root)]
+            )
         else:
             collection = collect(table, stored, by_key(overrides), compose)
             if name == "figure3":
@@ -46,4 +53,4 @@ def _draw_figure_3(collection: Collection, out: Path) -> None:
     if missing := [method for method, own in runs.items() if not own]:
         raise UserError(f"Figure 3 has no run of {missing[0]}. First: make reproduce-table5")
     folders = {method: own[0].folder for method, own in runs.items()}
-    draw_comparison(folders, Path(collection.all[0].root), out)
+    draw_comparison(folders, collection.root or Path(collection.all[0].root), out)

@@ -1,6 +1,5 @@
 """The numbers of a table: a row for each cell."""
 
-import numpy as np
 import pandas as pd
 
 from surgsafe.metrics.bootstrap import ESTIMATES, resampled
@@ -34,22 +33,25 @@ OFFICIAL_SIZES = [
 def summarise(collection: Collection) -> pd.DataFrame:
     """Test scores: minutes, or else percent. A cell without runs has NaN."""
     cells = collection.table.cells
+    values = {cell[:2]: _values(cell, collection.of(cell)) for cell in cells}
     draws = {cell[:2]: _draws(cell, collection.of(cell)) for cell in cells}
     rows = []
     for cell in cells:
-        runs = collection.of(cell)
-        values = _values(cell, runs)
-        row = cell._asdict() | {"mean": values.mean(), "deviation": values.std()}
-        row |= dict(zip(("low", "high"), _interval(draws[cell[:2]]), strict=True))
-        row["seeds"] = " ".join(str(run.spec.seed) for run in runs)
-        row["values"] = " ".join(f"{value:.4f}" for value in values)
+        own, runs = values[cell[:2]], collection.of(cell)
+        row = cell._asdict() | {"mean": own.mean(), "deviation": own.std()}
+        row["low"], row["high"] = _interval(draws[cell[:2]])
+        row["seeds"] = " ".join(map(str, own.index))
+        row["values"] = " ".join(f"{value:.4f}" for value in own)
         if runs and cell.published:
             row["comparable"] = _comparability(collection, runs[0])
-        if (partner := collection.table.partner(cell)) and runs and collection.of(partner):
-            low, high = _interval(draws[cell[:2]] - draws[partner[:2]])
+        # Subtraction aligns by seed, and means skip the seeds that only one cell has.
+        partner = collection.table.partner(cell)
+        if partner and pd.notna(difference := (own - values[partner[:2]]).mean()):
             row["compared_with"] = partner.row if partner.row != cell.row else partner.column
-            row["difference"] = values.mean() - _values(partner, collection.of(partner)).mean()
-            row |= {"difference_low": low, "difference_high": high}
+            row["difference"] = difference
+            row["difference_low"], row["difference_high"] = _interval(
+                draws[cell[:2]] - draws[partner[:2]]
+            )
         rows.append(row)
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -59,19 +61,22 @@ def _scale(cell: Cell) -> int:
 
 
 def _values(cell: Cell, runs: list[StoredRun]) -> pd.Series:
-    scores = [run.folder.read_metrics().get(f"test/{cell.metric}") for run in runs]
+    scores = {run.spec.seed: run.folder.read_metrics().get(f"test/{cell.metric}") for run in runs}
     return _scale(cell) * pd.Series(scores, dtype=float)
 
 
-def _draws(cell: Cell, runs: list[StoredRun]) -> np.ndarray:
-    """The mean over seeds in each resample of the videos."""
-    each = [resampled(cell.metric, run.folder.read_predictions("test")) for run in runs]
-    known = [draws for draws in each if draws is not None]
-    return _scale(cell) * np.mean(known, axis=0) if known else np.array([np.nan])
+def _draws(cell: Cell, runs: list[StoredRun]) -> pd.DataFrame:
+    """The score in each resample of the videos, with a column for each seed."""
+    each = {
+        run.spec.seed: resampled(cell.metric, run.folder.read_predictions("test")) for run in runs
+    }
+    return _scale(cell) * pd.DataFrame(
+        {seed: d for seed, d in each.items() if d is not None}, dtype=float
+    )
 
 
-def _interval(draws: np.ndarray) -> list[float]:
-    return pd.Series(draws).quantile([0.025, 0.975]).tolist()
+def _interval(draws: pd.DataFrame) -> list[float]:
+    return draws.mean(axis=1).quantile([0.025, 0.975]).tolist()
 
 
 def _comparability(collection: Collection, run: StoredRun) -> str:
@@ -85,4 +90,6 @@ def _comparability(collection: Collection, run: StoredRun) -> str:
         return "no: other settings"
     if not any([split.get(unit) for split in counts] == sizes for unit, sizes in OFFICIAL_SIZES):
         return "no: other data"
+    if "labels" not in run.spec.data.arguments:
+        return "roughly: the paper's split is unknown"
     return "yes, if the data is the official set"

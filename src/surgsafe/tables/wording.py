@@ -30,7 +30,9 @@ def achievement_document(stored: list[StoredRun]) -> Document:
     """Table 1 of the LG-CVS paper, from the counts that the newest CVS run recorded."""
     run = next((run for run in stored if "c1" in run.provenance.data_counts["test"]), None)
     if run is None:
-        raise UserError("Table 1 needs the counts of a CVS run. Train one, such as resnet50.")
+        raise UserError(
+            "Table 1 needs the counts of a CVS run on this data. Train one, such as resnet50."
+        )
     splits = run.provenance.data_counts
     rates = [
         (f"{code.upper()} {name}", split, 100 * counts[code] / counts["frames"], published)
@@ -76,9 +78,9 @@ def _notes(collection: Collection) -> list[str]:
         "unless they are minutes.",
         "Ours is the mean over seeds ± their standard deviation, which one seed does not give.",
         f"Intervals are over {RESAMPLES} resamples of the test videos, of the mean over seeds; "
-        "they leave out the variation between seeds. Differences use the same resamples for both "
-        "methods. A resample in which a criterion lacks an outcome is skipped. Detectors' scores "
-        "have no interval.",
+        "they leave out the variation between seeds. Differences use the same resamples, and "
+        "only the seeds that both cells have. A resample in which a criterion lacks an outcome "
+        "is skipped. Detectors' scores have no interval.",
         *collection.table.notes,
     ]
     if collection.left_out:
