@@ -57,7 +57,9 @@ class BoxHead(RoIHeads):
 
     @torch.no_grad()
     def forward(self, pyramid: Pyramid, proposals: list[Tensor], size: Size) -> Refined:
-        logits, deltas = self._predict(pyramid, proposals)
+        # A frame at a time: the crops of 1,000 proposals take 100 MB.
+        each = (self._predict(pyramid.only(n), [own]) for n, own in enumerate(proposals))
+        logits, deltas = map(torch.cat, zip(*each, strict=True))
         boxes = self.box_coder.decode(deltas.float(), proposals).view(-1, len(CLASSES), 4)
         return Refined(logits.float(), clip_boxes_to_image(boxes, size))
 

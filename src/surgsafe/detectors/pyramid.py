@@ -28,6 +28,9 @@ class Pyramid(NamedTuple):
     def of_frames(self) -> Tensor:
         return self.maps[-1].mean(dim=(2, 3))
 
+    def only(self, frame: int) -> "Pyramid":
+        return self._replace(maps=[level[frame : frame + 1] for level in self.maps])
+
     def crop(self, boxes: Sequence[Tensor], bins: int) -> Tensor:
         return crop_boxes(self.maps, self.strides, boxes, bins)
 
