@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from surgsafe.structures import size_of
 
@@ -61,5 +62,6 @@ class SpadeDecoder(nn.Module):
             pyramid.append(F.avg_pool2d(pyramid[-1], 2))
         x = self.stem(pyramid.pop())
         for block, level in zip(self.blocks, reversed(pyramid), strict=True):
-            x = block(F.interpolate(x, size_of(level)), level)
+            # Recomputing each block in the backward pass saves most of the decoder's memory.
+            x = checkpoint(block, F.interpolate(x, size_of(level)), level, use_reentrant=False)
         return self.to_rgb(F.leaky_relu(x, 0.2)).sigmoid()
