@@ -12,7 +12,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev,dashboards,segmentation,slurm,transformers]"
+	$(BIN)/python -m pip install --editable ".[dev,dashboards,export,segmentation,slurm,transformers]"
 	touch $@
 
 demo: install

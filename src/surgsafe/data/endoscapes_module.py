@@ -4,24 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import torch
-from lightning.pytorch.utilities import suggested_max_num_workers
 from pydantic import NonNegativeInt, PositiveInt
-from torch import Tensor
-from torch.utils.data import DataLoader
 
 from surgsafe.data.augment import Augmentation
-from surgsafe.data.dataset import FrameDataset, collate
 from surgsafe.data.endoscapes import Endoscapes, Fold
-from surgsafe.data.module import DataModule
-from surgsafe.data.records import Frame, Labels, count_positives
-from surgsafe.errors import UserError, refuse
+from surgsafe.data.frame_module import FrameData
+from surgsafe.data.records import Labels
+from surgsafe.errors import refuse
 from surgsafe.settings import INCIDENTAL, Side
-from surgsafe.structures import CRITERIA
 
 
-class EndoscapesData(DataModule):
+class EndoscapesData(FrameData):
     """The frames that have one kind of label.
 
     Args:
@@ -29,8 +22,6 @@ class EndoscapesData(DataModule):
         fold: Train on an official fold of the training videos, and not on all of them.
         workers: Processes that load frames; by default, as many as the machine can spare.
     """
-
-    can_be_shared_out = True
 
     def __init__(
         self,
@@ -43,66 +34,12 @@ class EndoscapesData(DataModule):
         fold: Fold | None = None,
         workers: Annotated[NonNegativeInt | None, INCIDENTAL] = None,
     ) -> None:
-        super().__init__()
-        self.root, self.labels, self.size = root.expanduser(), labels, size
-        self.batch_size, self.seed, self.augmentation = batch_size, seed, augmentation
-        self.workers = min(8, suggested_max_num_workers(1) - 1) if workers is None else workers
-        self.fold, self.source = fold, (self.root, labels, fold)
-        self.frames: dict[str, list[Frame]] = {}
+        super().__init__(labels, batch_size, seed, size, augmentation, workers)
+        self.root, self.fold = root.expanduser(), fold
+        self.source = self.root, labels, fold
 
     def load(self, splits: Sequence[str]) -> str:
         source = Endoscapes(self.root, self.fold)
         self.frames = {split: source.frames(split, self.labels) for split in splits}
         refuse(source.root, source.problems)
         return "".join(source.fingerprints.values())
-
-    def count(self, split: str) -> dict[str, int]:
-        frames = self.frames[split]
-        counts = {"videos": len({frame.video for frame in frames}), "frames": len(frames)}
-        if self.labels == "cvs":
-            counts |= dict(zip(CRITERIA, count_positives(frames).tolist(), strict=True))
-        return counts
-
-    def positive_weights(self) -> Tensor:
-        """Inverse frequency balancing: frames / (2 x positives), for each criterion."""
-        return len(self.frames["train"]) / (2 * count_positives(self.frames["train"]))
-
-    def train_dataloader(self) -> DataLoader:
-        frames, (rank, ranks) = self.frames["train"], self._rank
-        if self.batch_size % ranks:
-            raise UserError(
-                f"Make the batch size, {self.batch_size}, a multiple of machine.devices."
-            )
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(len(frames))
-        order = np.resize(order, len(order) + -len(order) % ranks)  # ranks must take equal steps
-        own = [frames[index] for index in order[rank::ranks]]
-        return self._loader(own, self.batch_size // ranks, self.augmentation, self.epoch)
-
-    def val_dataloader(self) -> DataLoader:
-        frames, (rank, ranks) = self.frames["val"], self._rank
-        share = frames[len(frames) * rank // ranks : len(frames) * (rank + 1) // ranks]
-        return self._loader(share, self.batch_size)
-
-    def scoring_loader(self, split: str) -> DataLoader:
-        return self._loader(self.frames[split], self.batch_size)
-
-    @property
-    def _rank(self) -> tuple[int, int]:
-        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-
-    def _loader(
-        self,
-        frames: list[Frame],
-        batch_size: int,
-        augmentation: Augmentation | None = None,
-        epoch: int = 0,
-    ) -> DataLoader:
-        with_masks = self.labels == "masks"
-        return DataLoader(
-            FrameDataset(frames, self.size, with_masks, augmentation, self.seed, epoch),
-            batch_size,
-            collate_fn=collate,
-            num_workers=self.workers,
-            pin_memory=torch.cuda.is_available(),
-            generator=torch.Generator(),  # or starting a loader would draw from the global one
-        )
