@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 RUNS ?= runs
 SWEEPS := $(patsubst conf/sweep/%.yaml,reproduce-%,$(wildcard conf/sweep/*.yaml))
 
-.PHONY: install demo test test-slow lint format $(SWEEPS)
+.PHONY: install demo test test-slow bench lint format $(SWEEPS)
 
 install: $(INSTALLED)
 
@@ -27,6 +27,9 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest --numprocesses 2 -m slow
+
+bench: install
+	$(BIN)/python -m bench $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -30,7 +30,7 @@ class Machine:
     accelerator: Literal["auto", "cpu", "cuda"] = "auto"
     devices: PositiveInt = 1
 
-    def trainer(self, devices: int = 1, **options: Any) -> Trainer:
+    def trainer(self, devices: int = 1, mixed_precision: bool = False, **options: Any) -> Trainer:
         _quieten_lightning()
         gpus = torch.cuda.device_count()
         use_gpu = self.accelerator == "cuda" or (self.accelerator == "auto" and gpus > 0)
@@ -42,6 +42,7 @@ class Machine:
         return Trainer(
             accelerator="cuda" if use_gpu else "cpu",
             devices=devices,
+            precision="bf16-mixed" if mixed_precision and use_gpu else "32-true",
             # Spawned ranks, unlike Lightning's default, do not run the whole command again.
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
             use_distributed_sampler=False,  # it pads with duplicates, which would skew scores

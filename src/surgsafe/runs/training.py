@@ -88,6 +88,7 @@ class Training:
         schedule = task.schedule
         trainer = self.machine.trainer(
             devices=self.machine.devices,
+            mixed_precision=schedule.mixed_precision,
             default_root_dir=draft.path,
             max_epochs=schedule.epochs,
             limit_train_batches=schedule.max_batches,

@@ -31,6 +31,7 @@ class Schedule:
         clip: The largest norm of the whole gradient.
         max_batches: Ends each epoch early.
         validate_every: Epochs between validations, lowered until it divides `epochs`.
+        mixed_precision: Train in 16 bits where the device is faster at them.
     """
 
     optimizer: Literal["sgd", "adam", "adamw"]
@@ -44,6 +45,7 @@ class Schedule:
     clip: PositiveFloat | None = None
     max_batches: PositiveInt | None = None
     validate_every: PositiveInt = 1
+    mixed_precision: bool = False
 
     def optimise(self, module: nn.Module, steps: int) -> tuple[torch.optim.Optimizer, LambdaLR]:
         by_factor = defaultdict(list)
