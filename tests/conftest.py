@@ -82,6 +82,11 @@ def rsd_smoke(surgeries, tmp_path_factory):
     return Command(surgeries, tmp_path_factory.mktemp("runs"))
 
 
+@pytest.fixture(scope="session")
+def rsd_run(rsd_smoke):
+    return rsd_smoke.train("experiment=rsd", "auxiliary=none")
+
+
 @pytest.fixture
 def steps(monkeypatch):
     """Records each training step's epoch, and fills the disk once at step `steps.fail_at`."""

@@ -3,11 +3,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import detections_of, objects_of
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    precision_score,
+    recall_score,
+)
 
 from surgsafe.graphs.edges import all_pairs
 from surgsafe.graphs.scene_graph import scene_graph
-from surgsafe.metrics.cvs import cvs_scores
+from surgsafe.metrics.cvs import columns, cvs_scores
 from surgsafe.metrics.detection import box_scores
 from surgsafe.metrics.scene_graph import triplet_recall
 from surgsafe.structures import CRITERIA, Frames, LatentGraph
@@ -15,10 +20,33 @@ from surgsafe.structures import CRITERIA, Frames, LatentGraph
 LEFT, RIGHT, BELOW = [0, 0, 10, 10], [30, 0, 40, 10], [0, 50, 10, 60]
 
 
+def table_of(probabilities, votes):
+    kinds = {
+        "": probabilities,
+        "_raw": probabilities,
+        "_votes": votes.float(),
+        "_label": votes >= 0.5,
+    }
+    return pd.concat(
+        [pd.DataFrame(v.numpy(), columns=columns(k)) for k, v in kinds.items()], axis=1
+    )
+
+
+def test_brier_score_and_calibration_error_by_hand():
+    probabilities = torch.tensor([0.25, 0.25, 0.85, 0.85])[:, None].expand(-1, 3)
+    votes = torch.tensor([0, 2 / 3, 1, 1])[:, None].expand(-1, 3)
+    scores = cvs_scores(table_of(probabilities, votes), torch.full([3], 0.5))
+    assert scores["cvs_brier"] == pytest.approx((0.25**2 + (5 / 12) ** 2 + 2 * 0.15**2) / 4)
+    assert scores["cvs_ece"] == pytest.approx((0.25 + 0.15) / 2)  # half come true, and all
+
+
 def test_cvs_scores_agree_with_scikit_learn():
     achieved = torch.rand(300, 3) < 0.2
     probabilities = (0.3 * achieved + 0.7 * torch.rand(300, 3)).round(decimals=2)  # with ties
-    scores = cvs_scores(probabilities, achieved)
+    scores = cvs_scores(table_of(probabilities, achieved), torch.tensor([0.4, 0.6, 0.8]))
+    called = probabilities >= torch.tensor([0.4, 0.6, 0.8])
+    for name, reference in {"precision": precision_score, "recall": recall_score}.items():
+        assert scores[f"cvs_{name}"] == pytest.approx(reference(achieved, called, average="macro"))
     assert scores["cvs_map"] == pytest.approx(average_precision_score(achieved, probabilities))
     for column, criterion in enumerate(CRITERIA):
         truth, guess = achieved[:, column], probabilities[:, column]

@@ -143,6 +143,7 @@ def test_resampling_matches_copying_whole_videos(metric, reference):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"video": rng.integers(7, size=200), "c2": rng.random(200).round(1)})
     table["c2_label"] = (rng.random(200) < table["c2"]).astype(int)
+    table["c2_raw"] = table["c2"]
     table[["rsd_min", "true_rsd_min"]] = table[["c2", "c2_label"]]
     for counts, ours in zip(video_counts(7)[:20], resampled(metric, table), strict=False):
         videos = [table[table["video"] == video] for video in np.repeat(range(7), counts)]

@@ -17,6 +17,9 @@ stage2:
 batch_size:
   stage2: 32
 
+soft_labels: false  # learn the share of the three votes
+balanced: true  # weigh positives by their rarity
+
 reconstruction: false
 reconstructor:
   _target_: surgsafe.cvs.reconstruction.Reconstruction
@@ -37,4 +40,6 @@ stage2_run:
     _target_: surgsafe.tasks.cvs.CVSTask
     model: ${model}
     reconstruction: ${if:${reconstruction},${reconstructor},null}
+    soft_labels: ${soft_labels}
+    balanced: ${balanced}
     schedule: ${stage2}

@@ -13,6 +13,7 @@ class Assessment(NamedTuple):
     features: Tensor  # [B, R, F]: what reconstruction paints, a vector for each of R regions
     detections: Detections | None = None
     graph: LatentGraph | None = None
+    embedding: Tensor | None = None  # [B, E]: what the last layer reads, for a temporal head
 
 
 class Canvas(NamedTuple):
@@ -32,6 +33,7 @@ class CVSMethod(nn.Module, ABC):
     """Scores the three criteria from images alone, so no true box can reach a score."""
 
     canvas_shape: CanvasShape
+    embedding_width = 0  # E
 
     @abstractmethod
     def forward(self, images: Tensor) -> Assessment: ...
@@ -39,6 +41,14 @@ class CVSMethod(nn.Module, ABC):
     @abstractmethod
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         """Lay out an assessment of images of `image_size` on a grid of `size`."""
+
+    def follow(self, images: Tensor, past: Tensor | None) -> tuple[Assessment, Tensor | None]:
+        """Assess the next seconds of a video, and say what to remember of them."""
+        return self(images), None
+
+    def without_structures(self, images: Tensor) -> Tensor | None:
+        """The logits with each class in turn taken out, [B, classes - 1, 3], if that can be."""
+        return None
 
     def load_pretrained(self) -> None:
         """Load any weights that training starts from, other than the detector's."""

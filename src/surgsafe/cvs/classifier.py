@@ -13,6 +13,7 @@ class Classifier(CVSMethod):
     def __init__(self, backbone: ImageNetwork, pretrained: bool = True) -> None:
         super().__init__()
         self.backbone, self.pretrained = backbone, pretrained
+        self.embedding_width = backbone.channels[-1]
         self.classifier = nn.Linear(backbone.channels[-1], len(CRITERIA))
         self.canvas_shape = CanvasShape(0, backbone.channels[-1], GRAPH_NODES)
 
@@ -25,7 +26,7 @@ class Classifier(CVSMethod):
 
     def assess(self, inputs: Tensor, detections: Detections | None = None) -> Assessment:
         pooled = self.backbone(inputs)[-1].mean(dim=(2, 3))
-        return Assessment(self.classifier(pooled), pooled[:, None], detections)
+        return Assessment(self.classifier(pooled), pooled[:, None], detections, embedding=pooled)
 
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         """No layout: the pooled feature covers the frame."""

@@ -7,7 +7,7 @@ videos gets the same resamples, which makes differences between runs paired.
 import numpy as np
 import pandas as pd
 
-from surgsafe.metrics.cvs import THRESHOLD
+from surgsafe.metrics.cvs import THRESHOLD, columns
 from surgsafe.structures import CRITERIA
 
 RESAMPLES = 1000
@@ -25,18 +25,25 @@ def video_counts(videos: int) -> np.ndarray:
 
 def resampled(metric: str, table: pd.DataFrame) -> np.ndarray | None:
     """The metric in each resample, NaN where undefined; None if predictions cannot give it."""
-    if metric not in ESTIMATES and not metric.startswith("cvs_"):
+    if metric not in ESTIMATES and not metric.startswith(
+        ("cvs_map", "cvs_ap", "cvs_bacc", "cvs_brier")
+    ):
         return None
     video, names = pd.factorize(table["video"], sort=True)
     counts = video_counts(len(names))
     if metric in ESTIMATES:
         errors = (table[ESTIMATES[metric]] - table["true_rsd_min"]).abs().groupby(video).mean()
         return counts @ errors.to_numpy() / len(names)
-    score = _balanced_accuracy if "bacc" in metric else _average_precision
+    if metric == "cvs_brier":
+        errors = np.square(table[columns()].to_numpy() - table[columns("_votes")].to_numpy())
+        return counts @ np.bincount(video, errors.mean(axis=1)) / (counts @ np.bincount(video))
+    score, kind = (_balanced_accuracy, "_raw") if "bacc" in metric else (_average_precision, "")
     criteria = [code for code in CRITERIA if metric.endswith(code)] or CRITERIA
     with np.errstate(invalid="ignore"):
         each = [
-            score(table[code].to_numpy(), table[f"{code}_label"].to_numpy() == 1, video, counts)
+            score(
+                table[code + kind].to_numpy(), table[f"{code}_label"].to_numpy() == 1, video, counts
+            )
             for code in criteria
         ]
     return np.mean(each, axis=0)

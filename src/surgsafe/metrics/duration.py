@@ -38,6 +38,11 @@ def duration_scores(table: pd.DataFrame, training_minutes: Tensor) -> dict[str, 
     }
     scores |= {f"mae_min_{name}": mae(table["rsd_min"], cases) for name, cases in kinds.items()}
 
+    if "rsd_low" in table:
+        covered = table["true_rsd_min"].between(table["rsd_low"], table["rsd_high"])
+        width = table["rsd_high"] - table["rsd_low"]
+        for name, column in {"interval_coverage": covered, "interval_width_min": width}.items():
+            scores[name] = column.groupby(table["video"]).mean().mean()
     table = with_baselines(table, training_minutes)
     scores |= {f"{name}_mae_min": mae(table[f"{name}_min"]) for name in BASELINES}
     return {name: float(score) for name, score in scores.items() if pd.notna(score)}

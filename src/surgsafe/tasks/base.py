@@ -43,6 +43,9 @@ class Task(LightningModule, ABC):
     @abstractmethod
     def tabulate(self, outcomes: list[Any]) -> pd.DataFrame: ...
 
+    def calibrate(self, outcomes: list[Any]) -> None:
+        """Fit to the validation split whatever says how far the model can be trusted."""
+
     @property
     def kept(self) -> nn.Module:
         """What a run stores."""
@@ -78,6 +81,7 @@ class Task(LightningModule, ABC):
             of_ranks: list[Any] = [None] * self.trainer.world_size
             torch.distributed.all_gather_object(of_ranks, outcomes)
             outcomes = [outcome for own in of_ranks for outcome in own]
+        self.calibrate(outcomes)
         self.validation_scores = self.score(outcomes)
         logged = {f"val/{name}": score for name, score in self.validation_scores.items()}
         self.log_dict(logged, sync_dist=True)

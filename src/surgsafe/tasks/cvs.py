@@ -9,21 +9,29 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from surgsafe.cvs.base import CanvasShape, CVSMethod
+from surgsafe.cvs.calibration import Calibration
 from surgsafe.cvs.reconstruction import Reconstruction
-from surgsafe.metrics.cvs import cvs_scores
+from surgsafe.metrics.cvs import columns, cvs_scores
 from surgsafe.metrics.detection import box_scores
-from surgsafe.structures import CRITERIA, Detections, Frames, is_achieved
+from surgsafe.structures import Detections, Frames, is_achieved
 from surgsafe.tasks.base import Task
 from surgsafe.tasks.schedule import Schedule
 
 
 class Outcome(NamedTuple):
     frames: Frames
-    probabilities: Tensor
+    logits: Tensor
     detections: Detections | None
 
 
 class CVSTask(Task):
+    """Trains any CVS method.
+
+    Args:
+        soft_labels: Learn the share of the raters' votes, and not the majority's verdict.
+        balanced: Weigh each criterion's positives by their rarity.
+    """
+
     revision = 1
     chosen_by = "cvs_map"
     model: CVSMethod
@@ -34,14 +42,18 @@ class CVSTask(Task):
         model: CVSMethod,
         schedule: Schedule,
         reconstruction: Callable[[CanvasShape], Reconstruction] | None = None,
+        soft_labels: bool = False,
+        balanced: bool = True,
     ) -> None:
         super().__init__(model, schedule)
+        self.soft_labels, self.balanced, self.calibration = soft_labels, balanced, Calibration()
         self.reconstruction = reconstruction(model.canvas_shape) if reconstruction else None
 
     @property
     def kept(self) -> nn.Module:
         """With the reconstruction decoder, so that its pictures can be drawn later."""
         kept = super().kept
+        kept.add_module("calibration", self.calibration)
         if self.reconstruction:
             kept.add_module("bottleneck", self.reconstruction.bottleneck)
             kept.add_module("decoder", self.reconstruction.decoder)
@@ -57,34 +69,44 @@ class CVSTask(Task):
 
     def losses(self, batch: Frames) -> dict[str, Tensor]:
         assessment = self.model(batch.images)
-        error = F.binary_cross_entropy_with_logits(
-            assessment.logits, is_achieved(batch.votes).float(), pos_weight=self.positive_weights
-        )
+        error = self.error(assessment.logits, batch.votes)
         if self.reconstruction is None:
             return {"cvs": error}
         return {"cvs": error} | self.reconstruction(self.model, assessment, batch)
+
+    def error(self, logits: Tensor, votes: Tensor) -> Tensor:
+        targets = votes if self.soft_labels else is_achieved(votes).float()
+        weights = self.positive_weights if self.balanced else None
+        return F.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
 
     def predict_step(self, batch: Frames) -> Outcome:
         assessment = self.model(batch.images)
         found = assessment.detections
         boxes = Detections(*found[:4]) if found and found.semantic is None else None
-        return Outcome(batch.without_pixels(), assessment.logits.sigmoid(), boxes)
+        return Outcome(batch.without_pixels(), assessment.logits.float(), boxes)
+
+    def calibrate(self, outcomes: list[Outcome]) -> None:
+        logits, votes = _joined(outcomes)
+        self.calibration.fit(logits, is_achieved(votes))
 
     def score(self, outcomes: list[Outcome]) -> dict[str, float]:
         """The CVS scores, then those of the method's detector on the frames that have boxes."""
         found = [(one.frames, one.detections) for one in outcomes if one.detections is not None]
-        return cvs_scores(*_joined(outcomes)) | box_scores(found)
+        thresholds = self.calibration.thresholds.cpu()
+        return cvs_scores(self.tabulate(outcomes), thresholds) | box_scores(found)
 
     def tabulate(self, outcomes: list[Outcome]) -> pd.DataFrame:
-        probabilities, achieved = _joined(outcomes)
+        logits, votes = _joined(outcomes)
         keys = torch.cat([outcome.frames.keys for outcome in outcomes])
         table = pd.DataFrame(keys.numpy(), columns=["video", "frame"])
-        table[list(CRITERIA)] = probabilities.numpy()
-        table[[f"{criterion}_label" for criterion in CRITERIA]] = achieved.int().numpy()
+        table[columns()] = self.calibration(logits).numpy()
+        table[columns("_label")] = is_achieved(votes).int().numpy()
+        table[columns("_votes")] = votes.numpy()
+        table[columns("_raw")] = logits.sigmoid().numpy()
         return table
 
 
 def _joined(outcomes: list[Outcome]) -> tuple[Tensor, Tensor]:
-    """The probabilities and labels of a split."""
+    """The logits and votes of a split."""
     votes = torch.cat([outcome.frames.votes for outcome in outcomes])
-    return torch.cat([outcome.probabilities for outcome in outcomes]), is_achieved(votes)
+    return torch.cat([outcome.logits for outcome in outcomes]), votes

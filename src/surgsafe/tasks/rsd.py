@@ -11,6 +11,7 @@ from surgsafe.data.clips import Clip
 from surgsafe.metrics.duration import duration_scores, with_baselines
 from surgsafe.rsd.alexnet import LAYERS
 from surgsafe.rsd.auxiliary import Auxiliary
+from surgsafe.rsd.interval import Interval
 from surgsafe.rsd.losses import SmoothL1
 from surgsafe.rsd.models import DurationModel, SequenceModel
 from surgsafe.rsd.network import UNITS_PER_MINUTE
@@ -45,12 +46,17 @@ class RSDTask(SequenceTask):
     ) -> None:
         super().__init__(model, schedule)
         self.loss, self.auxiliary, self.auxiliary_weight = loss, auxiliary, auxiliary_weight
+        self.interval = Interval()
         self.frozen_layers, self.is_handed_on = frozen_layers, start_from is not None
         if start_from:
             model.network.cnn.take_over(start_from.network.cnn, HANDED_ON)
         model.network.cnn.layers[:frozen_layers].requires_grad_(False)
         if auxiliary:
             self.fc4 = nn.Linear(model.network.lstm.hidden_size, auxiliary.outputs)
+
+    @property
+    def kept(self) -> nn.Module:
+        return nn.ModuleDict({"model": self.model, "interval": self.interval})
 
     def load_pretrained(self) -> None:
         if not self.is_handed_on:
@@ -78,8 +84,14 @@ class RSDTask(SequenceTask):
         truth = (clip.duration - clip.seconds) / 60
         return self.rows(clip, rsd_min=self.model.minutes(self.read(clip)), true_rsd_min=truth)
 
+    def calibrate(self, outcomes: list[pd.DataFrame]) -> None:
+        self.interval.fit(super().tabulate(outcomes))
+
     def tabulate(self, outcomes: list[pd.DataFrame]) -> pd.DataFrame:
-        return with_baselines(super().tabulate(outcomes), self.model.training_minutes.value.cpu())
+        table = super().tabulate(outcomes)
+        minutes = self.interval.errors.new_tensor(table["rsd_min"].to_numpy())
+        table["rsd_low"], table["rsd_high"] = (end.cpu().numpy() for end in self.interval(minutes))
+        return with_baselines(table, self.model.training_minutes.value.cpu())
 
     def score(self, outcomes: list[pd.DataFrame]) -> dict[str, float]:
         return duration_scores(self.tabulate(outcomes), self.model.training_minutes.value.cpu())

@@ -1,0 +1,1 @@
+"""Using trained runs: on frames from Python, on recordings, and as ONNX files."""

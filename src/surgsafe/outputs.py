@@ -1,0 +1,59 @@
+"""Writing results into a folder that the user chose, and that may hold files of their own."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from surgsafe.errors import UserError
+from surgsafe.files import atomic, content_hash
+
+RECORD = ".surgsafe.json"
+
+
+class Outputs:
+    """Replaces only files that it wrote itself, for the same `subject`, and that nobody changed.
+
+    It refuses any of `names` at once, so that no work is done in vain.
+    """
+
+    def __init__(self, folder: Path, names: Iterable[str], subject: str = "") -> None:
+        self.folder, self.subject = folder, subject
+        if folder.exists() and not folder.is_dir():
+            raise UserError(f"{folder} is a file. Choose a folder for --out.")
+        for name in names:
+            self._check(name)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yield a path to write to, which becomes the file `name` if the block ends well."""
+        with atomic(self.folder / name) as draft:
+            yield draft
+            self._check(name)
+            record = self._record() | {name: [self.subject, content_hash(draft)]}
+        with atomic(self.folder / RECORD) as draft:
+            draft.write_text(json.dumps(record))
+
+    def _check(self, name: str) -> None:
+        path = self.folder / name
+        if not path.exists() and not path.is_symlink():
+            return
+        if not path.is_file() or self._record().get(name) != [self.subject, content_hash(path)]:
+            raise UserError(
+                f"{path} exists, and is not an untouched result for this same input. Move it "
+                "away, or choose another --out."
+            )
+
+    def _record(self) -> dict[str, list[str]]:
+        try:
+            return dict(json.loads((self.folder / RECORD).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """A leading apostrophe keeps a spreadsheet from reading a user's text as a formula."""
+    as_text = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    as_text.to_csv(path, index=False, errors="backslashreplace")
