@@ -13,8 +13,8 @@ from PIL import Image
 
 from surgsafe.data.census import take_census
 from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE, Endoscapes
-from surgsafe.data.endoscapes_module import EndoscapesData
 from surgsafe.data.images import instance_masks, read_semantic
+from surgsafe.data.labelled_module import LabelledData
 from surgsafe.data.records import SPLITS, Frame, Instance, RunLengths
 from surgsafe.structures import IGNORED
 
@@ -252,7 +252,7 @@ def test_counts_of_the_real_sample(samples):
 def test_positive_weights_of_the_full_training_split(samples):
     table = pd.read_csv(samples / "endoscapes-cvs-votes.csv").query("split == 'train'")
     votes = table.filter(like="rater").to_numpy().reshape(-1, 3, 3).mean(axis=2)
-    data = EndoscapesData(samples, "cvs", batch_size=1)
+    data = LabelledData(samples, "cvs", batch_size=1)
     data.frames["train"] = [Frame(0, 0, samples, tuple(row)) for row in votes.tolist()]
     expected = torch.tensor([3.1985, 4.4615, 2.7952])
     torch.testing.assert_close(data.positive_weights(), expected, atol=1e-4, rtol=0)

@@ -26,7 +26,7 @@ def take_census(path: Path, frame_rate: float | None = None) -> Census:
     if endoscapes.find_root(path):
         frames = endoscapes.Endoscapes(path)
         counts = {split: _count_frames(frames, split) for split in SPLITS}
-        frames.check_folds()
+        frames.check_extras()
         return Census(pd.DataFrame(counts), frames.problems)
     if cholec80.find_root(path):
         videos = cholec80.Cholec80(path, frame_rate=frame_rate)
@@ -52,7 +52,7 @@ def _count_videos(recordings: list[Recording]) -> dict[str, int]:
 
 def _count_frames(source: endoscapes.Endoscapes, split: str) -> dict[str, int]:
     keyframes, boxed = source.frames(split, "cvs"), source.frames(split, "boxes")
-    masked = source.frames(split, "masks") if source.has_masks else []
+    masked = source.frames(split, "masks") if "masks" in source.kinds else []
     positives = zip(CRITERIA.items(), count_positives(keyframes).tolist(), strict=True)
     return {
         "videos": len({video for video, _ in source.images[split]}),

@@ -8,6 +8,8 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from surgsafe.data.records import Instance, Outline
+from surgsafe.errors import UserError
+from surgsafe.limits import JSON_BYTES, read_limited
 from surgsafe.settings import Fraction
 from surgsafe.structures import CLASSES
 
@@ -57,7 +59,7 @@ def read_coco(path: Path, problems: list[str]) -> list[Entry]:
     faults = []
     for annotation in content.annotations:
         name = names.get(annotation.category_id, f"id {annotation.category_id}")
-        known_as = name.strip().lower().replace(" ", "_")
+        known_as = "_".join(name.lower().replace("-", " ").split())
         if known_as not in CLASSES[1:]:
             faults.append(f"unknown category '{name}'. Rename it to one of {_KNOWN}.")
         elif (count := images_with_id[annotation.image_id]) != 1:
@@ -80,12 +82,15 @@ _KNOWN = ", ".join(CLASSES[1:])
 def _parse(path: Path, problems: list[str]) -> _File | None:
     """The file's sound records, so that a bad one does not hide what else is wrong."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_limited(path, JSON_BYTES))
+    except UserError as error:
+        problems.append(str(error))
+        return None
     except OSError as error:
         problems.append(f"{path} cannot be read ({error.strerror}). Restore it from the download.")
         return None
-    except ValueError as error:
-        problems.append(f"{path} is not valid JSON ({error}). Restore it from the download.")
+    except (ValueError, RecursionError) as error:
+        problems.append(f"{path} is not valid JSON ({error}). Restore or export it again.")
         return None
     try:
         return _File.model_validate(content)

@@ -8,13 +8,20 @@ from pathlib import Path, PureWindowsPath
 from typing import Literal, get_args
 
 from surgsafe.data.coco import Entry, read_coco
-from surgsafe.data.integrity import unlearnable_criteria, verify
+from surgsafe.data.frame_set import FrameSet
+from surgsafe.data.identity import Identity
+from surgsafe.data.integrity import inspect_image
 from surgsafe.data.records import SPLITS, Frame, Labels
+from surgsafe.data.splits import WHOLE, CrossValidation
 from surgsafe.errors import UserError
+from surgsafe.limits import CSV_BYTES, read_limited
 
 FRAME_NAME = re.compile(r"(\d+)_(\d+)\.(jpe?g|png)", re.IGNORECASE)
 CVS_FILE, BOX_FILE = "annotation_ds_coco.json", "annotation_coco.json"
 SEG50_TRAINING_FOLD = "25/train_2"  # what the link `train_seg` points to
+FRAME_RATE = 25  # of the numbers in the frames' names
+OFFICIAL_VIDEOS = {"train": range(1, 121), "val": range(121, 162), "test": range(162, 202)}
+OFFICIAL_SIZE = 480, 854
 
 # The official folds with 12.5% and 25% of the training videos
 Fold = Literal[
@@ -23,20 +30,18 @@ Fold = Literal[
 Key = tuple[int, int]  # video, frame
 
 
-class Endoscapes:
-    """Reads labelled frames on request, and gathers everything wrong with them in `problems`."""
-
-    def __init__(self, path: Path, fold: Fold | None = None) -> None:
+class Endoscapes(FrameSet):
+    def __init__(
+        self, path: Path, fold: Fold | None = None, folding: CrossValidation | None = None
+    ) -> None:
         if not path.is_dir():
             raise UserError(f"There is no folder {path}. Give the path of the unpacked Endoscapes.")
         if (root := find_root(path)) is None:
             raise UserError(f"{path} has no train, val or test folder. Give Endoscapes' folder.")
-        self.root = root
-        self.fold = fold
+        super().__init__(root)
+        self.fold, self._folding = fold, folding
         self.images = {split: _list_frames(self.root / split) for split in SPLITS}
-        self.fingerprints: dict[tuple[str, Labels], str] = {}
         self._semantic = _list_frames(self.root / "semseg")
-        self._problems: list[str] = []
         self._splits_of_video: dict[int, set[str]] = defaultdict(set)
         for split in SPLITS:
             for video in {video for video, _ in self.images[split]} | self._listed_videos(split):
@@ -50,19 +55,49 @@ class Endoscapes:
             for video, splits in sorted(self._splits_of_video.items())
             if len(splits) > 1
         ]
-        return list(dict.fromkeys(leaks + self._problems))
+        return leaks + super().problems
 
     @property
-    def has_masks(self) -> bool:
-        return any((self.root / f"{split}_seg").exists() for split in SPLITS)
+    def kinds(self) -> list[Labels]:
+        has_masks = any((self.root / f"{split}_seg").exists() for split in SPLITS)
+        return ["cvs", "boxes", "masks"] if has_masks else ["cvs", "boxes"]
 
-    def frames(self, split: str, labels: Labels) -> list[Frame]:
-        """The frames of a split that have these labels, in order of video and frame."""
-        if labels == "masks" and not self.has_masks:
+    @property
+    def declared_splits(self) -> set[str]:
+        return {split for split in SPLITS if self.images[split]}
+
+    def identity(self, frames: list[Frame]) -> Identity:
+        """Other sets in this layout have the same numbers, but not in the same splits and size."""
+        is_official = inspect_image(frames[0].image).size == OFFICIAL_SIZE and all(
+            video in OFFICIAL_VIDEOS[split]
+            for video, splits in self._splits_of_video.items()
+            for split in splits
+        )
+        number = frames[0].video if is_official else None
+        return replace(super().identity(frames), endoscapes=number)
+
+    def _image_before(self, frame: Frame, seconds: int) -> Path | None:
+        return self._image((frame.video, frame.number - seconds * FRAME_RATE))
+
+    def _read(self, split: str, labels: Labels, history: int) -> list[Frame]:
+        if labels not in self.kinds:
             raise UserError(
                 f"{self.root} has no masks (no train_seg, val_seg or test_seg). Use a box "
                 "detector, such as detector=faster_rcnn."
             )
+        if split != WHOLE and not self._folding:
+            return self._read_folder(split, labels)
+        folders = [folder for folder in SPLITS if self.images[folder]]
+        frames = [frame for folder in folders for frame in self._read_folder(folder, labels)]
+        if split != WHOLE and self._folding:
+            videos = {video for images in self.images.values() for video, _ in images}
+            splits = self._folding.split(sorted(videos))
+            frames = [frame for frame in frames if splits[frame.video] == split]
+        if not frames:
+            self._problems.append(f"The {split} split has no frame with {labels}. Add videos.")
+        return sorted(frames, key=lambda frame: (frame.video, frame.number))
+
+    def _read_folder(self, split: str, labels: Labels) -> list[Frame]:
         path = self._annotation_file(split, labels)
         known = len(self._problems)
         reader = {"cvs": self._cvs_frames, "boxes": self._box_frames, "masks": self._mask_frames}
@@ -71,13 +106,9 @@ class Endoscapes:
         if not is_labelled and len(self._problems) == known:
             remedy = "Choose another data.fold" if self.fold else "Restore the file"
             self._problems.append(f"{path} gives no frame with {labels}. {remedy}.")
-        if labels == "cvs":
-            self._problems += unlearnable_criteria(split, frames)
-        self.fingerprints[split, labels], problems = verify(frames, labels == "masks")
-        self._problems += problems
         return frames
 
-    def check_folds(self) -> None:
+    def check_extras(self) -> None:
         """Read whichever low-label folds are there, for their problems."""
         for fold, name in product(get_args(Fold), (CVS_FILE, BOX_FILE)):
             if (path := self.root / fold / name).is_file():
@@ -144,8 +175,7 @@ class Endoscapes:
                 self._problems.append(f"{path}: rename '{name}' to the form VIDEO_FRAME.jpg.")
                 continue
             self._splits_of_video[key[0]].add(split)
-            image = next((found[key] for found in self.images.values() if key in found), None)
-            if image is None:
+            if (image := self._image(key)) is None:
                 self._problems.append(f"{self.root / split / name} is missing. Restore the file.")
                 continue
             first = located.setdefault(key, (image, entry))[1]
@@ -153,11 +183,14 @@ class Endoscapes:
                 self._problems.append(f"{path} labels {name} twice, differently. Keep one.")
         return located
 
+    def _image(self, key: Key) -> Path | None:
+        return next((found[key] for found in self.images.values() if key in found), None)
+
     def _listed_videos(self, split: str) -> set[int]:
         path = self.root / f"{split}_vids.txt"
         try:
-            words = path.read_text("utf-8-sig").split() if path.is_file() else []
-            return {int(float(word)) for word in words}
+            listed = read_limited(path, CSV_BYTES) if path.is_file() else b""
+            return {int(float(word)) for word in listed.decode("utf-8-sig").split()}
         except (ValueError, OverflowError) as error:
             self._problems.append(f"{path}: {error}. It should list one video number a line.")
             return set()
@@ -167,6 +200,12 @@ def find_root(path: Path) -> Path | None:
     """The archive has a top folder, and users give either it or its parent."""
     candidates = product([path, path / "endoscapes"], SPLITS)
     return next((root for root, split in candidates if (root / split).is_dir()), None)
+
+
+def is_endoscapes(path: Path) -> bool:
+    root = find_root(path)
+    files = product(SPLITS, (CVS_FILE, BOX_FILE))
+    return root is not None and any((root / split / name).exists() for split, name in files)
 
 
 def _key_of(name: str) -> Key | None:

@@ -1,6 +1,7 @@
 """Reading a frame's image and masks from disk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,25 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
 
 from surgsafe.data.records import Instance, Outline, RunLengths
+from surgsafe.limits import check_pixels
 from surgsafe.structures import CLASSES, IGNORED, Size
 
 
-def read_image(path: Path) -> Tensor:
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
     with Image.open(path) as image:
+        check_pixels(path, image.height, image.width)
+        yield image
+
+
+def read_image(path: Path) -> Tensor:
+    with open_image(path) as image:
         return pil_to_tensor(image.convert("RGB"))
 
 
 def read_semantic(path: Path) -> Tensor:
     """Class indices, [H, W]. A value that is no class becomes IGNORED."""
-    with Image.open(path) as image:
+    with open_image(path) as image:
         values = pil_to_tensor(image)[0].long()  # some copies repeat the values in three channels
     return torch.where(values < len(CLASSES), values, IGNORED).to(torch.uint8)
 
@@ -41,6 +50,9 @@ def _rasterise(outline: Outline, size: Size) -> np.ndarray:
         polygons = [polygon for polygon in outline if len(polygon) >= 6]
         if not polygons:
             raise ValueError("a polygon has fewer than three points")
+        # Drawing takes memory in proportion to a polygon's length, wherever it lies.
+        if not all(abs(value) <= 2 * max(size) for polygon in polygons for value in polygon):
+            raise ValueError("a polygon lies far outside the image")
         return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
     if outline.size != size:
         raise ValueError(f"a mask is {outline.size} pixels, but the image is {size}")

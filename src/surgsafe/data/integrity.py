@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from functools import lru_cache
@@ -10,8 +11,10 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from surgsafe.data.images import instance_masks
+from surgsafe.data.identity import SIDE, Look, look_of, marks_of
+from surgsafe.data.images import instance_masks, open_image
 from surgsafe.data.records import Frame, count_positives
+from surgsafe.data.stills import origin_of
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash, version_of
 from surgsafe.progress import progress_bar
@@ -28,10 +31,14 @@ class Verdict(NamedTuple):
     problems: list[str]
 
 
-def verify(frames: list[Frame], with_masks: bool) -> Verdict:
+def verify(
+    frames: list[Frame], with_masks: bool, histories: Sequence[Sequence[Path | None]] = ()
+) -> Verdict:
     with ThreadPoolExecutor() as pool:
         work = pool.map(lambda frame: _verify_frame(frame, with_masks), frames)
         verdicts = list(progress_bar("Checking frames", work, total=len(frames)))
+        work = pool.map(_verify_history, histories)
+        verdicts += progress_bar("Checking earlier frames", work, total=len(histories))
     fingerprint = hashlib.sha256("".join(verdict.fingerprint for verdict in verdicts).encode())
     problems = [problem for verdict in verdicts for problem in verdict.problems]
     return Verdict(fingerprint.hexdigest(), problems)
@@ -67,6 +74,13 @@ def _verify_frame(frame: Frame, with_masks: bool) -> Verdict:
     return Verdict(json.dumps([frame.video, frame.number, frame.votes, instances, pictures]), [])
 
 
+def _verify_history(images: Sequence[Path | None]) -> Verdict:
+    try:
+        return Verdict(json.dumps([path and inspect_image(path) for path in images]), [])
+    except UserError as error:
+        return Verdict("", [str(error)])
+
+
 def _check_box(box: tuple[float, float, float, float], size: Size) -> None:
     """A box may stick out a little, and is then clipped. More means that its scale is wrong."""
     if max(box[2] / size[1], box[3] / size[0]) > 1.1 or 0 < max(box) <= 1:
@@ -74,16 +88,26 @@ def _check_box(box: tuple[float, float, float, float], size: Size) -> None:
 
 
 def inspect_image(path: Path) -> _Picture:
+    return _inspected(path)[0]
+
+
+def marks_of_images(paths: Sequence[Path]) -> list[str]:
+    """Of one video's images."""
+    pictures, looks = zip(*map(_inspected, paths), strict=True)
+    return marks_of(looks, [picture.content for picture in pictures])
+
+
+def _inspected(path: Path) -> tuple[_Picture, Look]:
     try:
         return _inspect(path, version_of(path))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"{path} is not a readable image ({error}). Restore the file.") from error
 
 
-@lru_cache(maxsize=100_000)  # the jobs of a sweep share a process and their frames
-def _inspect(path: Path, _version: object) -> _Picture:
-    with Image.open(path) as image:
+@lru_cache(maxsize=200_000)  # the jobs of a sweep share a process and their frames
+def _inspect(path: Path, _version: object) -> tuple[_Picture, Look]:
+    with open_image(path) as image:
         size = image.height, image.width
-        image.draft("L", (1, 1))  # a JPEG is then read to its end at a fraction of the cost
-        image.load()
-    return _Picture(size, content_hash(path))
+        image.draft("L", (SIDE, SIDE))  # a JPEG is then read to its end at a fraction of the cost
+        look = look_of(image)
+    return _Picture(size, origin_of(path) or content_hash(path)), look

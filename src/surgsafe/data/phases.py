@@ -8,6 +8,7 @@ import numpy as np
 
 from surgsafe.errors import UserError
 from surgsafe.files import version_of
+from surgsafe.limits import CSV_BYTES, read_limited
 
 PHASES = (
     "Preparation",
@@ -32,7 +33,7 @@ def read_phases(path: Path) -> np.ndarray:
 @lru_cache(maxsize=1000)  # a run and the runs that it needs read the same files
 def _read(path: Path, _version: object) -> np.ndarray:
     try:
-        lines = path.read_text("utf-8-sig").splitlines()
+        lines = read_limited(path, CSV_BYTES).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     frames: list[int] = []

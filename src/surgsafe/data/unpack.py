@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from surgsafe import limits
 from surgsafe.errors import UserError
 from surgsafe.files import atomic_folder
 from surgsafe.progress import progress_bar
@@ -29,6 +30,7 @@ def unpack(archive: Path, folder: Path) -> None:
     try:
         with ZipFile(archive) as zipped, atomic_folder(folder) as root:
             members = [member for member in zipped.infolist() if not member.is_dir()]
+            _check_limits(archive, members)
             check_space(root, sum(member.file_size for member in members))
             # Links come last, so that no file is written through one.
             for member in progress_bar("Unpacking", sorted(members, key=_is_link)):
@@ -47,6 +49,20 @@ def unpack(archive: Path, folder: Path) -> None:
                     path.unlink()
     except (BadZipFile, zlib.error, EOFError) as error:
         raise DamagedArchive(f"The archive is damaged ({error}).") from error
+
+
+def _check_limits(archive: Path, members: list[ZipInfo]) -> None:
+    """`ZipFile` never yields more than a member declares, so the declared sizes are binding."""
+    most = max(limits.ARCHIVE_EXPANSION * archive.stat().st_size, limits.SMALL_ARCHIVE_BYTES)
+    size = sum(member.file_size for member in members)
+    if size > most or len(members) > limits.ARCHIVE_FILES:
+        raise DamagedArchive(
+            f"The archive would unpack to {len(members)} files of {size // 10**6} MB, above the "
+            f"limit of {limits.ARCHIVE_FILES} files and {most // 10**6} MB."
+        )
+    for member in filter(_is_link, members):
+        if member.file_size > limits.LINK_BYTES:
+            raise DamagedArchive(f"The archive's link {member.filename} is too long to be one.")
 
 
 def _is_link(member: ZipInfo) -> bool:
