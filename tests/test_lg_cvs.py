@@ -1,5 +1,6 @@
 """The faults that LG-CVS invites."""
 
+import itertools
 import math
 import subprocess
 import sys
@@ -81,6 +82,32 @@ def test_a_frame_scores_the_same_alone_and_in_any_batch(task, batch, counts):
         task.model.frozen.forward = lambda _, own=unpadded: own
         alone = task.model(images[frame : frame + 1]).logits
         torch.testing.assert_close(alone[0], together[frame], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("detector", ["faster_rcnn", "mask_rcnn"])
+def test_leaving_a_structure_out_is_as_if_it_had_not_been_found(smoke, batch, detector):
+    plan = smoke.plan("experiment=lg_cvs", f"detector={detector}", "model.presence=true")
+    model, images = plan.spec.build_task().model.eval(), batch.images[:2]
+    found = random_detections([16, 3])
+    if detector == "mask_rcnn":
+        found = found._replace(masks=torch.rand(2, 16, 28, 28))
+    model.frozen.forward = lambda _: found
+    whole, without = model(images).logits, model.without_structures(images)
+    assert without.shape == (2, 6, 3)
+    for frame, label in itertools.product(range(2), range(1, 7)):
+        rest = found.valid[frame] & (found.labels[frame] != label)
+        own = Detections(*(field[frame, rest][None] for field in found[:5] if field is not None))
+        model.frozen.forward = lambda _, own=own: own
+        expected = model(images[frame : frame + 1]).logits[0]
+        torch.testing.assert_close(without[frame, label - 1], expected, atol=1e-4, rtol=0)
+        was_there = label in found.labels[frame]
+        assert torch.allclose(expected, whole[frame], atol=1e-4) != was_there
+
+
+def test_the_embedding_is_what_the_last_layer_reads(task, batch):
+    assessment = task.model(batch.images)
+    assert assessment.embedding.shape == (len(batch.images), task.model.embedding_width)
+    assert torch.equal(task.model.classifier(assessment.embedding), assessment.logits)
 
 
 def test_the_detector_too_treats_each_frame_alone(task, batch):

@@ -51,6 +51,7 @@ class LGCVS(CVSMethod):
         detector, width = encoder.detector, encoder.detector.feature_width
         self.jitter, self.boxes, self.classes = jitter, boxes, classes
         self.canvas_shape = CanvasShape(detector.max_detections, width)
+        self.embedding_width = 2 * bottleneck
         self.graph_backbone = detector.trainable_copy() if visual else _Blindfold(width)
         self.frozen = FrozenDetector(detector)
         self.graph_head = encoder.graph_head
@@ -65,8 +66,18 @@ class LGCVS(CVSMethod):
         self.presence = nn.Linear(len(CLASSES) - 1, len(CRITERIA)) if presence else None
 
     def forward(self, images: Tensor) -> Assessment:
-        detections, size = self.frozen(images), size_of(images)
-        features: VisualFeatures = self.graph_backbone(images, detections)
+        return self.assess(*self._look(images), size_of(images))
+
+    def without_structures(self, images: Tensor) -> Tensor:
+        detections, features = self._look(images)
+        assessments = (
+            self.assess(_without(detections, label), features, size_of(images))
+            for label in range(1, len(CLASSES))
+        )
+        return torch.stack([assessment.logits for assessment in assessments], dim=1)
+
+    def assess(self, detections: Detections, features: VisualFeatures, size: Size) -> Assessment:
+        """Everything after the two backbones."""
         graph = self.graph_head(detections, features, size, self._carried(detections))
         if not self.classes:
             graph = graph._replace(edge_logits=torch.zeros_like(graph.edge_logits))
@@ -76,12 +87,16 @@ class LGCVS(CVSMethod):
         logits = self.classifier(pooled)
         if self.presence:
             logits = logits + self.presence(graph.nodes.probabilities[..., 1:].amax(dim=1) - 0.5)
-        return Assessment(logits, graph.node_features, detections, graph)
+        return Assessment(logits, graph.node_features, detections, graph, embedding=pooled)
 
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         assert assessment.detections is not None
         layout = instance_layout(assessment.detections, image_size, size).float()
         return Canvas(layout, regions=layout)
+
+    def _look(self, images: Tensor) -> tuple[Detections, VisualFeatures]:
+        detections = self.frozen(images)
+        return detections, self.graph_backbone(images, detections)
 
     def _carried(self, found: Detections) -> Detections:
         """What the graph is told of the detections."""
@@ -91,6 +106,18 @@ class LGCVS(CVSMethod):
             masks=None if found.masks is None else found.masks * self.boxes,
             probabilities=found.probabilities * self.classes,
         )
+
+
+def _without(found: Detections, label: int) -> Detections:
+    """Turn one class's detections into padding."""
+    kept = found.labels != label
+    return found._replace(
+        boxes=found.boxes * kept[..., None],
+        labels=found.labels * kept,
+        scores=found.scores * kept,
+        probabilities=found.probabilities * kept[..., None],
+        masks=None if found.masks is None else found.masks * kept[..., None, None],
+    )
 
 
 class _Blindfold(nn.Module):
