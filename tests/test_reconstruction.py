@@ -4,6 +4,7 @@ import lpips
 import pytest
 import timm
 import torch
+import torch.nn.functional as F
 from helpers import detections_of, objects_of
 
 from surgsafe.backbone import standardise
@@ -11,6 +12,7 @@ from surgsafe.cvs.base import Assessment, CanvasShape
 from surgsafe.cvs.lg_cvs import LGCVS
 from surgsafe.cvs.perceptual import PerceptualDistance
 from surgsafe.cvs.reconstruction import Reconstruction, feature_layout
+from surgsafe.cvs.spade import SpadeDecoder
 from surgsafe.layout import box_layout
 from surgsafe.structures import Frames
 
@@ -19,6 +21,42 @@ BOXES = [[0, 0, 200, 100], [100, 50, 400, 150], [0, 0, 400, 150]]
 
 def layout():
     return box_layout(objects_of(BOXES, [1, 2, 0]), image_size=(150, 400), size=(3, 4)).float()
+
+
+def formed(condition):
+    return torch.einsum("bcm,bmhw->bchw", condition.weights, condition.maps)
+
+
+def plain_spade(decoder, condition):
+    """The decoder as its paper has it, on every channel of the condition."""
+
+    def modulated(spade, x, level):
+        scale, shift = spade.modulation(level).chunk(2, dim=1)
+        return F.leaky_relu(spade.norm(x) * (1 + scale) + shift, 0.2)
+
+    levels = [F.avg_pool2d(condition, 2**n) for n in range(len(decoder.blocks), -1, -1)]
+    x = decoder.stem(levels[0])
+    for block, level in zip(decoder.blocks, levels[1:], strict=True):
+        x = F.interpolate(x, level.shape[2:])
+        residual = block.first_conv(modulated(block.first_norm, x, level))
+        x = block.shortcut(x) + block.second_conv(modulated(block.second_norm, residual, level))
+    return decoder.to_rgb(F.leaky_relu(x, 0.2)).sigmoid()
+
+
+@pytest.mark.parametrize(("layers", "regions"), [(16, 16), (7, 1), (0, 1)])
+@pytest.mark.parametrize("size", [(16, 24), (19, 27)])
+def test_convolving_the_masks_gives_the_values_and_gradients_of_the_channels(layers, regions, size):
+    layout, masks = (torch.rand(3, n, *size).round().double() for n in (layers, regions))
+    background, pull = torch.randn(2, 3, 3, *size).double()
+    features = torch.randn(3, regions, 20).double().requires_grad_()
+    decoder = SpadeDecoder(layers + 20 + 3, (12, 8, 4)).double()
+    painted = (features[..., None, None] * masks[:, :, None]).sum(dim=1)
+    plain = plain_spade(decoder, torch.cat([layout, painted, background], dim=1))
+    ours = decoder(feature_layout(layout, masks, features, background))
+    torch.testing.assert_close(ours, plain.float())
+    leaves = [features, *decoder.parameters()]
+    gradients = (torch.autograd.grad((drawn * pull).sum(), leaves) for drawn in (ours, plain))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-5)
 
 
 def test_equation_9_paints_boxes_at_the_layouts_scale():
@@ -30,7 +68,9 @@ def test_equation_9_paints_boxes_at_the_layouts_scale():
 
 
 def test_equation_10_sums_features_where_boxes_overlap():
-    painted = feature_layout(layout(), torch.tensor([[[2.0], [5], [100]]]))
+    nothing = layout()[:, :0]
+    features = torch.tensor([[[2.0], [5], [100]]])
+    painted = formed(feature_layout(nothing, layout(), features, nothing))
     assert painted[0, 0].tolist() == [[2, 2, 0, 0], [2, 7, 5, 5], [0, 5, 5, 5]]
 
 
@@ -44,6 +84,7 @@ def test_noise_covers_true_boxes_where_known_and_else_predicted_ones(annotated, 
     condition = reconstruction.condition(
         LGCVS.__new__(LGCVS), Assessment(None, torch.ones(1, 1, 4), right), frames, target
     )
+    condition = formed(condition)
     assert condition.shape[1] == 1 + 2 + 3
     background, expected = condition[:, 3:], torch.zeros(1, 3, 32, 32, dtype=bool)
     expected[..., noisy] = True

@@ -12,7 +12,7 @@ from torchvision.transforms.v2.functional import resize
 from surgsafe.backbone import standardise
 from surgsafe.cvs.base import Assessment, CanvasShape, CVSMethod
 from surgsafe.cvs.perceptual import PerceptualDistance
-from surgsafe.cvs.spade import SpadeDecoder
+from surgsafe.cvs.spade import Condition, SpadeDecoder
 from surgsafe.errors import UserError
 from surgsafe.layout import box_layout, class_layout
 from surgsafe.settings import Several
@@ -65,24 +65,37 @@ class Reconstruction(nn.Module):
 
     def condition(
         self, method: CVSMethod, assessment: Assessment, frames: Frames, target: Tensor
-    ) -> Tensor:
+    ) -> Condition:
         """L, L_feat and I_bg, joined along the channels."""
         image_size = size_of(frames.images)
         layout, regions = method.canvas(assessment, image_size, self.size)
-        painted = feature_layout(regions, self.bottleneck(assessment.features))
         background = backgroundise(standardise(target), frames, assessment.detections)
-        return torch.cat([layout, painted, background], dim=1)
+        return feature_layout(layout, regions, self.bottleneck(assessment.features), background)
 
     def losses(self, drawn: Tensor, target: Tensor) -> dict[str, Tensor]:
-        terms = {"l1": F.l1_loss(drawn, target), "ssim": 1 - ssim(drawn, target, data_range=1)}
+        # SSIM takes variances as differences of squares, which 16 bits would turn into noise.
+        with torch.autocast(drawn.device.type, enabled=False):
+            terms = {"l1": F.l1_loss(drawn, target), "ssim": 1 - ssim(drawn, target, data_range=1)}
         if self.perceptual:
             terms["lpips"] = self.perceptual(drawn, target)
         return {f"reconstruction_{name}": self.weight * term for name, term in terms.items()}
 
 
-def feature_layout(regions: Tensor, features: Tensor) -> Tensor:
-    """Equation 10, [B, F, h, w]: each cell sums the features [B, R, F] of the regions on it."""
-    return (features.mT @ regions.flatten(2)).unflatten(2, size_of(regions))
+def feature_layout(
+    layout: Tensor, regions: Tensor, features: Tensor, background: Tensor
+) -> Condition:
+    """Equation 10: each cell sums the features [B, R, F] of the regions on it.
+
+    The channels of the layout come before these, and those of the background after them.
+    """
+    before, after = layout.shape[1], background.shape[1]
+    unchanged = torch.block_diag(
+        torch.eye(before, device=features.device),
+        torch.zeros(features.mT.shape[1:], device=features.device),
+        torch.eye(after, device=features.device),
+    )
+    weights = unchanged + F.pad(features.mT, (before, after, before, after))
+    return Condition(torch.cat([layout, regions, background], dim=1), weights)
 
 
 def backgroundise(images: Tensor, frames: Frames, detections: Detections | None) -> Tensor:

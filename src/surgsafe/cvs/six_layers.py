@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from surgsafe.backbone import ImageNetwork
@@ -19,4 +20,4 @@ class SixLayers(ImageNetwork):
             self.blocks.extend([convolution, nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)])
 
     def forward(self, standardised: Tensor) -> list[Tensor]:
-        return [self.blocks(standardised)]
+        return [self.blocks(standardised.contiguous(memory_format=torch.channels_last))]

@@ -2,12 +2,35 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from surgsafe.structures import size_of
+
+
+class Condition(NamedTuple):
+    """An image of C channels, each a weighted sum of M maps. It is never formed.
+
+    Painting gives a thousand channels from a few masks. Convolution and pooling are linear, so
+    the weights can go into the kernel, and the maps take the channels' place.
+    """
+
+    maps: Tensor  # [B, M, h, w]
+    weights: Tensor  # [B, C, M]
+
+    def halved(self) -> "Condition":
+        return self._replace(maps=F.avg_pool2d(self.maps, 2))
+
+    def convolved(self, conv: nn.Conv2d) -> Tensor:
+        """What a padded 3x3 convolution makes of the image, [B, O, h, w]."""
+        assert conv.bias is not None
+        kernels = torch.einsum("oyxc,bcm->bmyxo", conv.weight.permute(0, 2, 3, 1), self.weights)
+        patches = F.unfold(self.maps, kernel_size=3, padding=1)
+        cells = torch.baddbmm(conv.bias, patches.mT, kernels.flatten(1, 3))
+        return cells.unflatten(1, size_of(self.maps)).permute(0, 3, 1, 2)
 
 
 def _conv(inputs: int, outputs: int, bias: bool = True) -> nn.Conv2d:
@@ -21,12 +44,13 @@ class Spade(nn.Module):
         super().__init__()
         self.norm = nn.BatchNorm2d(channels, affine=False)
         self.modulation = nn.Sequential(
-            _conv(condition, hidden), nn.ReLU(inplace=True), _conv(hidden, 2 * channels)
+            _conv(condition, hidden), nn.ReLU(), _conv(hidden, 2 * channels)
         )
 
-    def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        scale, shift = self.modulation(condition).chunk(2, dim=1)
-        return F.leaky_relu(self.norm(x) * (1 + scale) + shift, 0.2, inplace=True)
+    def forward(self, x: Tensor, condition: Condition) -> Tensor:
+        first, activation, second = self.modulation
+        scale, shift = second(activation(condition.convolved(first))).chunk(2, dim=1)
+        return F.leaky_relu(shift.addcmul(self.norm(x), 1 + scale), 0.2, inplace=True)
 
 
 class SpadeBlock(nn.Module):
@@ -38,7 +62,7 @@ class SpadeBlock(nn.Module):
         self.second_conv = _conv(outputs, outputs)
         self.shortcut = nn.Conv2d(inputs, outputs, kernel_size=1, bias=False)
 
-    def forward(self, x: Tensor, condition: Tensor) -> Tensor:
+    def forward(self, x: Tensor, condition: Condition) -> Tensor:
         residual = self.first_conv(self.first_norm(x, condition))
         return self.shortcut(x) + self.second_conv(self.second_norm(residual, condition))
 
@@ -55,13 +79,13 @@ class SpadeDecoder(nn.Module):
             for inputs, outputs in pairwise([channels[0], *channels])
         )
         self.to_rgb = _conv(channels[-1], 3)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, condition: Tensor) -> Tensor:
+    def forward(self, condition: Condition) -> Tensor:
         pyramid = [condition]
         for _ in self.blocks:
-            pyramid.append(F.avg_pool2d(pyramid[-1], 2))
-        x = self.stem(pyramid.pop())
+            pyramid.append(pyramid[-1].halved())
+        x = pyramid.pop().convolved(self.stem)
         for block, level in zip(self.blocks, reversed(pyramid), strict=True):
-            # Recomputing each block in the backward pass saves most of the decoder's memory.
-            x = checkpoint(block, F.interpolate(x, size_of(level)), level, use_reentrant=False)
-        return self.to_rgb(F.leaky_relu(x, 0.2)).sigmoid()
+            x = block(F.interpolate(x, size_of(level.maps)), level)
+        return self.to_rgb(F.leaky_relu(x, 0.2)).float().sigmoid()
