@@ -1,11 +1,11 @@
 """A flip and RandAugment, which boxes and masks follow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torchvision import tv_tensors
@@ -36,9 +36,31 @@ OPERATIONS = (*RECOLOURINGS, *MOVES)
 STILL = {"angle": 0.0, "translate": [0.0, 0.0], "scale": 1.0, "shear": [0.0, 0.0]}
 
 
+class Step(NamedTuple):
+    """One change to a frame: a flip, a zoom or one of `OPERATIONS`."""
+
+    name: str
+    level: float = 0  # of a zoom, its factor
+    shift: tuple[float, ...] = ()  # of a zoom, in pixels
+
+    def __call__(self, subject: Tensor, size: Size, fill: int | None = None) -> Tensor:
+        """Change images of `size` or, if this step moves things, their masks or boxes."""
+        if self.name in RECOLOURINGS:
+            return RECOLOURINGS[self.name](subject, self.level)
+        if self.name == "flip":
+            return F.horizontal_flip(subject)
+        zoom = {"scale": self.level, "translate": list(self.shift)}
+        affine = zoom if self.name == "zoom" else MOVES[self.name](size, self.level)
+        options = STILL | affine | {"interpolation": InterpolationMode.BILINEAR, "fill": fill}
+        return F.affine(subject, **options)
+
+
+Steps = list[Step | None]  # as many for each frame, with None where it skips one
+
+
 @dataclass(frozen=True)
 class Augmentation:
-    """Changes one frame, [3, H, W], and its unbatched objects.
+    """Draws the changes to a frame.
 
     Args:
         magnitude: Out of 10. At 8, shear and rotation are 24 degrees and translation is 10%.
@@ -50,28 +72,35 @@ class Augmentation:
     magnitude: Annotated[float, Field(ge=0, le=10)] = 8
     zoom: Fraction = 0
 
-    def __call__(
-        self, image: Tensor, objects: Objects, rng: np.random.Generator
-    ) -> tuple[Tensor, Objects]:
-        size = size_of(image)
-        if rng.random() < self.flip:
-            image, objects = _move(image, objects, lambda x, **_: F.horizontal_flip(x))
+    def draw(self, size: Size, rng: np.random.Generator) -> Steps:
+        steps: Steps = [Step("flip") if rng.random() < self.flip else None]
         if self.zoom:
             scale = (1 + self.zoom) ** rng.uniform(-1, 1)
             shift = (scale - 1) * rng.uniform(-0.5, 0.5, 2) * size[::-1]
-            image, objects = warp(image, objects, scale=scale, translate=shift.tolist())
+            steps.append(Step("zoom", scale, tuple(shift.tolist())))
         for name in rng.choice(OPERATIONS, self.operations):
-            level = float(rng.choice([-1, 1])) * self.magnitude / 10
-            if name in MOVES:
-                image, objects = warp(image, objects, **MOVES[name](size, level))
-            else:
-                image = RECOLOURINGS[name](image, level)
-        return image, drop_degenerate(objects)
+            steps.append(Step(str(name), float(rng.choice([-1, 1])) * self.magnitude / 10))
+        return steps
 
 
-def warp(image: Tensor, objects: Objects, **affine: Any) -> tuple[Tensor, Objects]:
-    options = STILL | affine | {"interpolation": InterpolationMode.BILINEAR}
-    return _move(image, objects, partial(F.affine, **options))
+def change_images(images: Tensor, steps: Sequence[Steps]) -> Tensor:
+    """Give each of [B, 3, H, W] its steps, on any device. Frames take a common step together."""
+    frames, size = list(images), size_of(images)
+    for turn in zip(*steps, strict=True):
+        for step in filter(None, set(turn)):
+            takers = [index for index, own in enumerate(turn) if own == step]
+            changed = step(torch.stack([frames[index] for index in takers]), size)
+            for index, frame in zip(takers, changed, strict=True):
+                frames[index] = frame
+    return torch.stack(frames)
+
+
+def move_objects(objects: Objects, steps: Steps, size: Size) -> Objects:
+    """Let one frame's unbatched objects follow its pixels."""
+    for step in steps:
+        if step and step.name not in RECOLOURINGS:
+            objects = _moved(objects, step, size)
+    return drop_degenerate(objects)
 
 
 def drop_degenerate(objects: Objects) -> Objects:
@@ -82,15 +111,15 @@ def drop_degenerate(objects: Objects) -> Objects:
     return objects._replace(boxes=objects.boxes[kept], labels=objects.labels[kept])
 
 
-def _move(image: Tensor, objects: Objects, move: Callable[..., Tensor]) -> tuple[Tensor, Objects]:
+def _moved(objects: Objects, step: Step, size: Size) -> Objects:
     def follow(masks: Tensor | None, fill: int) -> Tensor | None:
         if masks is None or not masks.numel():
             return masks
-        return move(tv_tensors.Mask(masks.byte()), fill=fill).to(masks.dtype).as_subclass(Tensor)
+        return step(tv_tensors.Mask(masks.byte()), size, fill).to(masks.dtype).as_subclass(Tensor)
 
-    boxes = tv_tensors.BoundingBoxes(objects.boxes, format="XYXY", canvas_size=size_of(image))
-    return move(image, fill=None), Objects(
-        move(boxes, fill=None).as_subclass(Tensor),
+    boxes = tv_tensors.BoundingBoxes(objects.boxes, format="XYXY", canvas_size=size)
+    return Objects(
+        step(boxes, size).as_subclass(Tensor),
         objects.labels,
         follow(objects.masks, fill=0),
         follow(objects.semantic, fill=IGNORED),

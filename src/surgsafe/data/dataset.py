@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,16 +15,35 @@ from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2.functional import resize
 
 from surgsafe.boxes import rescale
-from surgsafe.data.augment import Augmentation, drop_degenerate
+from surgsafe.data.augment import (
+    Augmentation,
+    Steps,
+    change_images,
+    drop_degenerate,
+    move_objects,
+)
 from surgsafe.data.images import instance_masks, read_image, read_semantic
 from surgsafe.data.records import Frame
 from surgsafe.layout import paint_semantic
 from surgsafe.structures import CRITERIA, Frames, Objects, Size, size_of
 
 
+class Unfinished(NamedTuple):
+    """Frames whose objects have taken their steps of augmentation, and whose pixels have not."""
+
+    frames: Frames
+    steps: list[Steps]  # for each frame
+
+    def finished(self) -> Frames:
+        return self.frames._replace(images=change_images(self.frames.images, self.steps))
+
+
 @dataclass(frozen=True)
 class FrameDataset(Dataset[Frames]):
-    """One epoch's frames. Augmentation depends on the seed, the epoch and the frame alone."""
+    """One epoch's frames. Augmentation depends on the seed, the epoch and the frame alone.
+
+    Items are unchanged frames: `batch` and `unfinished_batch` collate and augment them.
+    """
 
     frames: Sequence[Frame]
     size: Size
@@ -39,9 +59,6 @@ class FrameDataset(Dataset[Frames]):
         frame = self.frames[index]
         stored = read_image(frame.image)
         image, objects = resize(stored, list(self.size)), self._objects(frame, size_of(stored))
-        if self.augmentation:
-            rng = np.random.default_rng([self.seed, self.epoch, frame.video, frame.number])
-            image, objects = self.augmentation(image, objects, rng)
         return Frames(
             images=image,
             keys=torch.tensor([frame.video, frame.number]),
@@ -50,6 +67,21 @@ class FrameDataset(Dataset[Frames]):
             annotated=torch.tensor(frame.instances is not None),
             objects=objects,
         )
+
+    def unfinished_batch(self, frames: list[Frames]) -> Unfinished:
+        steps = [self._steps(*frame.keys.tolist()) for frame in frames]
+        moved = [
+            frame._replace(objects=move_objects(frame.objects, own, self.size))
+            for frame, own in zip(frames, steps, strict=True)
+        ]
+        return Unfinished(collate(moved), steps)
+
+    def batch(self, frames: list[Frames]) -> Frames:
+        return self.unfinished_batch(frames).finished()
+
+    def _steps(self, video: int, number: int) -> Steps:
+        rng = np.random.default_rng([self.seed, self.epoch, video, number])
+        return self.augmentation.draw(self.size, rng) if self.augmentation else []
 
     def _objects(self, frame: Frame, stored_size: Size) -> Objects:
         instances = frame.instances or ()

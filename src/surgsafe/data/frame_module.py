@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from surgsafe.data.augment import Augmentation
-from surgsafe.data.dataset import FrameDataset, collate
+from surgsafe.data.dataset import FrameDataset, Unfinished
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import Frame, Labels, count_positives
 from surgsafe.errors import UserError
-from surgsafe.structures import CRITERIA, Size
+from surgsafe.structures import CRITERIA, Frames, Size
 
 
 class FrameData(DataModule):
@@ -64,6 +64,13 @@ class FrameData(DataModule):
     def scoring_loader(self, split: str) -> DataLoader:
         return self._loader(self.frames[split], self.batch_size)
 
+    def on_after_batch_transfer(self, batch: Frames | Unfinished, dataloader_idx: int) -> Frames:
+        return batch.finished() if isinstance(batch, Unfinished) else batch
+
+    @property
+    def _trains_on_gpu(self) -> bool:
+        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+
     @property
     def _rank(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
@@ -76,10 +83,12 @@ class FrameData(DataModule):
         epoch: int = 0,
     ) -> DataLoader:
         with_masks = self.labels == "masks"
+        dataset = FrameDataset(frames, self.size, with_masks, augmentation, self.seed, epoch)
+        on_device = augmentation is not None and self._trains_on_gpu
         return DataLoader(
-            FrameDataset(frames, self.size, with_masks, augmentation, self.seed, epoch),
+            dataset,
             batch_size,
-            collate_fn=collate,
+            collate_fn=dataset.unfinished_batch if on_device else dataset.batch,
             num_workers=self.workers,
             pin_memory=torch.cuda.is_available(),
             generator=torch.Generator(),  # or starting a loader would draw from the global one
