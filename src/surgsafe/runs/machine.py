@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from lightning import Trainer
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins import MixedPrecision, Precision
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from torch.multiprocessing import ProcessRaisedException
 
+from surgsafe.cvs.spade import SpadeDecoder
 from surgsafe.errors import UserError
 from surgsafe.runs.checkpoints import AtomicCheckpoints
 from surgsafe.runs.progress import Progress
@@ -25,10 +27,17 @@ from surgsafe.runs.progress import Progress
 
 @dataclass(frozen=True)
 class Machine:
-    """Where to compute. `auto` takes a CUDA GPU if there is one; `devices` share each batch."""
+    """Where to compute. `auto` takes a CUDA GPU if there is one; `devices` share each batch.
+
+    Args:
+        cache_gb: The most that shared detections may take on disk. At 0, none are shared.
+        compile: Train the reconstruction decoder through `torch.compile`.
+    """
 
     accelerator: Literal["auto", "cpu", "cuda"] = "auto"
     devices: PositiveInt = 1
+    cache_gb: NonNegativeFloat = 10
+    compile: bool = False
 
     def trainer(self, devices: int = 1, mixed_precision: bool = False, **options: Any) -> Trainer:
         _quieten_lightning()
@@ -39,20 +48,44 @@ class Machine:
                 f"PyTorch sees {gpus} CUDA GPUs. Change machine.accelerator or devices."
             )
         options = {"logger": False, "enable_checkpointing": False} | options
+        # Without hardware for it, bfloat16 is slower than 32 bits.
+        in_16_bits = (
+            mixed_precision and use_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        precision = BFloat16("cuda") if in_16_bits else Precision()
+        compiling = [Compile()] if self.compile else []
         return Trainer(
             accelerator="cuda" if use_gpu else "cpu",
             devices=devices,
-            precision="bf16-mixed" if mixed_precision and use_gpu else "32-true",
             # Spawned ranks, unlike Lightning's default, do not run the whole command again.
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
             use_distributed_sampler=False,  # it pads with duplicates, which would skew scores
             # On SLURM too: submitit, and not Lightning, then does the requeueing.
-            plugins=[AtomicCheckpoints(), LightningEnvironment()],
-            callbacks=[*options.pop("callbacks", []), Progress()],
+            plugins=[AtomicCheckpoints(), LightningEnvironment(), precision],
+            callbacks=[*options.pop("callbacks", []), *compiling, Progress()],
             enable_progress_bar=False,
             enable_model_summary=False,
             **options,
         )
+
+
+class BFloat16(MixedPrecision):
+    """Lightning will not clip a fused optimiser's gradients, lest they be scaled. These are not."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__("bf16-mixed", device)
+
+    def clip_gradients(self, *arguments: Any, **options: Any) -> None:
+        Precision.clip_gradients(self, *arguments, **options)
+
+
+class Compile(Callback):
+    """SPADE has fixed shapes and long chains of elementwise steps, which a compiler can fuse."""
+
+    def on_fit_start(self, trainer: Trainer, task: LightningModule) -> None:
+        for module in task.modules():
+            if isinstance(module, SpadeDecoder):
+                module.compile(dynamic=False)  # in place, so the weights keep their names
 
 
 @contextmanager
