@@ -16,12 +16,19 @@ from torch import Tensor
 from surgsafe.files import atomic, version_of
 
 REVISION = 1  # raise it when sampling or resizing changes
+PARTS = ("detections", "files", "frames")
 
 
 def cache_folder() -> Path:
     """Outside the run folders, so that sharing those shares no frames."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "surgsafe"
     return Path(os.environ.get("SURGSAFE_CACHE") or default) / f"v{REVISION}"
+
+
+def cache_parts() -> list[Path]:
+    """The folders of this and earlier revisions, and nothing else that a user keeps beside them."""
+    revisions = (cache_folder().with_name(f"v{n + 1}") for n in range(REVISION))
+    return [folder / part for folder in revisions for part in PARTS if (folder / part).is_dir()]
 
 
 def remembered(paths: Sequence[Path], find_out: Callable[[], Any]) -> Any:
