@@ -23,6 +23,8 @@ machine:
   _target_: surgsafe.runs.machine.Machine
   accelerator: auto
   devices: 1
+  cache_gb: 10  # of detections, which the runs of a sweep share
+  compile: false  # torch.compile the reconstruction decoder
 wandb:
   _target_: surgsafe.runs.tracking.Tracking
   mode: disabled  # or offline, or online

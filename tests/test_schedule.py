@@ -19,6 +19,6 @@ def test_semantics_and_reconstruction_learn_ten_times_faster(smoke):
     optimizer, _ = task.schedule.optimise(task, steps=10)
     rate = {id(p): group["lr"] for group in optimizer.param_groups for p in group["params"]}
     assert rate[id(task.model.classifier.weight)] == 1e-5
-    assert rate[id(task.model.graph_decoder.node_semantics[0].weight)] == pytest.approx(1e-4)
+    assert rate[id(task.model.graph_decoder.node_semantics.mlp[0].weight)] == pytest.approx(1e-4)
     assert rate[id(task.reconstruction.decoder.stem.weight)] == pytest.approx(1e-4)
     assert not any(id(parameter) in rate for parameter in task.model.frozen.parameters())

@@ -1,10 +1,10 @@
 """Reading a video file by its timestamps, since frame counts and rates cannot be trusted."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import torch
@@ -12,26 +12,32 @@ from torch import Tensor
 
 from surgsafe.errors import UserError
 
-VIDEO_SUFFIXES = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".avi",
-    ".ts",
-    ".mts",
-    ".mpg",
-    ".mpeg",
-    ".webm",
-    ".wmv",
+SUFFIXES_OF_FORMAT = {  # by FFmpeg's name for it
+    "mov": ".mp4 .m4v .mov",
+    "matroska": ".mkv .webm",
+    "avi": ".avi",
+    "mpegts": ".ts .mts .m2ts",
+    "mpeg": ".mpg .mpeg",
+    "asf": ".wmv",
 }
+VIDEO_SUFFIXES = {suffix for own in SUFFIXES_OF_FORMAT.values() for suffix in own.split()}
 MOST_SECONDS = 24 * 3600
 ROUNDING = 1e-3  # seconds: some containers store whole milliseconds
 
 
+class Shot(NamedTuple):
+    frame: Any  # decoded, but not yet converted to RGB
+    time: float  # seconds from the video's start
+    follows_damage: bool = False
+
+    @property
+    def end(self) -> float:
+        return self.time + float((self.frame.duration or 0) * self.frame.time_base)
+
+
 def count_seconds(path: Path) -> int:
     """The length of the picture stream, from its packets: only one frame is decoded."""
-    with _opened(path) as (container, stream):
+    with opened(path) as (container, stream):
         start, has_picture = math.inf, False
         end = end_of_file = decoded_at = -math.inf
         for packet in container.demux():
@@ -51,58 +57,98 @@ def count_seconds(path: Path) -> int:
                 decoded_at = decoded_at if packet.dts is None else packet.dts * packet.time_base
                 start, end = min(start, begins), max(end, ends)
         if not has_picture or start > end:
-            raise _undecodable(path, "it holds no timed picture")
-        seconds, promised = max(round(end - start), 1), _promised_seconds(container, stream)
+            raise undecodable(path, "it holds no timed picture")
+        seconds, promised = max(round(end - start), 1), promised_seconds(container, stream)
         if promised > end_of_file - min(start, 0) + 1.5:
-            raise _undecodable(path, f"it ends after {seconds} s of {round(promised)} s")
+            raise undecodable(path, f"it ends after {seconds} s of {round(promised)} s")
         if seconds > MOST_SECONDS:
             raise UserError(f"{path} is longer than 24 hours. Cut it to one surgery.")
         return seconds
 
 
-def _promised_seconds(container: Any, stream: Any) -> float:
+def promised_seconds(container: Any, stream: Any) -> float:
     """The length in the header, which a copy that was cut short still carries."""
     if container.format.name == "avi":  # FFmpeg scales an AVI's duration to the file's size
         return stream.frames * stream.time_base
     return (container.duration or 0) / av.time_base
 
 
+def frame_rate_of(path: Path) -> float:
+    """Frames a second, by the header."""
+    with opened(path) as (_, stream):
+        return float(stream.average_rate or stream.guessed_rate)
+
+
 def each_second(path: Path, seconds: int) -> Iterator[Tensor]:
-    """The picture on screen at 0, 1, 2 ... seconds from the first, [3, H, W]. Never a later one."""
-    with _opened(path) as (container, stream):
-        stream.codec_context.thread_type = "AUTO"
-        second, start, shown = 0, None, None
-        for frame in container.decode(stream):
-            if frame.time is None:
-                raise _undecodable(path, "a frame has no timestamp")
-            start = frame.time if start is None else start
-            while shown is not None and second < min(frame.time - start - ROUNDING, seconds):
-                yield _upright(shown)
-                second += 1
-            shown = frame
-        if shown is None or seconds - second > 2 + (shown.duration or 0) * shown.time_base:
-            raise _undecodable(path, f"its pictures stop after {second} s of {seconds} s")
-        for _ in range(second, seconds):
-            yield _upright(shown)
+    return pictures_at(path, range(seconds))
 
 
-def _upright(frame: Any) -> Tensor:
+def pictures_at(path: Path, times: Iterable[float]) -> Iterator[Tensor]:
+    """The picture on screen at each rising time from the first, [3, H, W]. Never a later one."""
+    with opened(path) as (container, stream):
+        frames = retimed(container, container.decode(stream))
+        for time, shown, upcoming in on_screen(_shots(path, frames), times):
+            if shown is None or (upcoming is None and time > shown.end + 1):
+                raise undecodable(path, f"its pictures stop before {round(time)} s")
+            yield upright(shown.frame)
+
+
+def on_screen(
+    shots: Iterator[Shot], times: Iterable[float]
+) -> Iterator[tuple[float, Shot | None, Shot | None]]:
+    """Each rising time, with the last shot up to it and the first one after it."""
+    shown, upcoming = None, next(shots, None)
+    for time in times:
+        while upcoming is not None and upcoming.time <= time + ROUNDING:
+            shown, upcoming = upcoming, next(shots, None)
+        yield time, shown, upcoming
+
+
+def retimed(container: Any, frames: Iterable[Any]) -> Iterator[Any]:
+    """An AVI file numbers its frames in the order of decoding, which B-frames shuffle."""
+    tick = -1
+    for frame in frames:
+        if frame is not None and container.format.name == "avi":
+            frame.pts = tick = tick + 1 if frame.dts is None else frame.dts
+        yield frame
+
+
+def _shots(path: Path, frames: Iterable[Any]) -> Iterator[Shot]:
+    start = None
+    for frame in frames:
+        if frame.time is None:
+            raise undecodable(path, "a frame has no timestamp")
+        start = frame.time if start is None else start
+        yield Shot(frame, frame.time - start)
+
+
+def upright(frame: Any) -> Tensor:
     pixels = torch.from_numpy(frame.to_ndarray(format="rgb24")).permute(2, 0, 1)
     return pixels.rot90(round(frame.rotation / 90), dims=(1, 2)) if frame.rotation else pixels
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
-        # A playlist can pose as a video, and must not make FFmpeg fetch anything.
-        options = {"protocol_whitelist": "file"}
+        options = {
+            # FFmpeg would also play a text file, or a playlist that fetches other files.
+            "format_whitelist": ",".join(SUFFIXES_OF_FORMAT),
+            "protocol_whitelist": "file",
+            "fflags": "+sortdts",  # read an AVI by its index, which keeps count through damage
+        }
         with av.open(str(path.resolve()), options=options) as container:
             if not container.streams.video:
-                raise _undecodable(path, "it has no video stream")
-            yield container, container.streams.best("video")
+                raise undecodable(path, "it has no video stream")
+            stream = container.streams.best("video")
+            if stream.codec_context is None:
+                raise undecodable(path, "its codec is unknown")
+            stream.codec_context.thread_type = "AUTO"
+            yield container, stream
+    except (av.InvalidDataError, av.ArgumentError) as error:
+        raise undecodable(path, "it is damaged, or is no video") from error
     except av.FFmpegError as error:
-        raise _undecodable(path, error.strerror) from error
+        raise undecodable(path, error.strerror) from error
 
 
-def _undecodable(path: Path, cause: object) -> UserError:
+def undecodable(path: Path, cause: object) -> UserError:
     return UserError(f"{path} cannot be decoded ({cause}). Copy it again, or take it out.")

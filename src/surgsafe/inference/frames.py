@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor, resize
 
+from surgsafe.data.images import open_image
 from surgsafe.errors import UserError
 from surgsafe.structures import Size
 
@@ -46,7 +47,7 @@ def is_blank(frame: Tensor) -> bool:
 def _as_frame(picture: Picture) -> Tensor:
     if isinstance(picture, Path | str):
         try:
-            with Image.open(picture) as image:
+            with open_image(Path(picture)) as image:
                 return _as_frame(image)
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             raise UserError(f"{picture} is not a readable image ({error}).") from error

@@ -1,6 +1,7 @@
 """A sheet of frames with their predicted boxes, scene graphs and criteria."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,21 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.typing import LineStyleType
 
-from surgsafe.boxes import centres
 from surgsafe.cvs.base import Assessment
 from surgsafe.data.dataset import collate
 from surgsafe.errors import UserError
-from surgsafe.graphs.edges import ends
 from surgsafe.reports.figure import save
+from surgsafe.reports.overlay import CLASS_COLOURS, CLASS_NAMES, boxes_of, links_of
 from surgsafe.runs.folder import RunFolder
-from surgsafe.structures import CLASSES, CRITERIA, RELATIONS, Frames, is_achieved
+from surgsafe.structures import CRITERIA, RELATIONS, Frames, is_achieved
 from surgsafe.tasks.cvs import CVSTask
 
-CLASS_COLOURS = ("none", "#f0e442", "#cc79a7", "#ff5030", "#00d090", "#56b4e9", "#ffffff")
-RELATION_STYLES: tuple[LineStyleType, ...] = ("none", "solid", "dashed", "dotted")
-SHOWN_SCORE = 0.4  # the graph holds weaker detections too, which would hide the picture
+RELATION_STYLES: dict[str, Any] = dict(
+    zip(RELATIONS[1:], ("solid", "dashed", "dotted"), strict=True)
+)
 ROWS, COLUMNS = 3, 3
 
 
@@ -69,27 +68,20 @@ def draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int) -
 
     if (found := assessment.detections) is None:
         return
-    shown = found.scores >= SHOWN_SCORE
-    for slot in shown[index].nonzero().flatten():
-        x1, y1, x2, y2 = found.boxes[index, slot].tolist()
-        colour = CLASS_COLOURS[found.labels[index, slot]]
-        axes.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=1.5))
-        axes.scatter((x1 + x2) / 2, (y1 + y2) / 2, color=colour, edgecolors="black", zorder=3)
-
-    if (graph := assessment.graph) is None:
-        return
-    lines = torch.stack(ends(centres(found.boxes), graph.edges), dim=-1)[index]
-    relations = graph.edge_logits[index].argmax(dim=-1)
-    drawn = (graph.edges.valid & torch.logical_and(*ends(shown, graph.edges)))[index]
-    for (x, y), relation in zip(lines[drawn].tolist(), relations[drawn], strict=True):
-        axes.plot(x, y, color="white", linestyle=RELATION_STYLES[relation], linewidth=1.2)
+    for box in boxes_of(found, index):
+        x1, y1, x2, y2 = box.corners
+        axes.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=box.colour, lw=1.5))
+        axes.scatter((x1 + x2) / 2, (y1 + y2) / 2, color=box.colour, edgecolors="black", zorder=3)
+    for link in links_of(found, assessment.graph, index):
+        style = RELATION_STYLES[link.relation]
+        axes.plot(*np.transpose(link.points), color="white", linestyle=style, linewidth=1.2)
 
 
 def legend(figure: Figure) -> None:
-    classes = zip(CLASSES[1:], CLASS_COLOURS[1:], strict=True)
-    relations = zip(RELATIONS[1:], RELATION_STYLES[1:], strict=True)
+    classes = zip(CLASS_NAMES[1:], CLASS_COLOURS[1:], strict=True)
+    relations = RELATION_STYLES.items()
     handles = [
-        *(Patch(color=colour, label=name.replace("_", " ")) for name, colour in classes),
+        *(Patch(color=colour, label=name) for name, colour in classes),
         *(Line2D([], [], color="white", linestyle=style, label=name) for name, style in relations),
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=9, facecolor="silver")

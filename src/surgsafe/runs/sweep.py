@@ -61,7 +61,9 @@ class Sweep:
 
     def carry_out(self, launch: Launch) -> None:
         """Launch in waves, so that no job holds a GPU while it waits for another."""
-        due = sorted((s for s in self.steps.values() if s.is_due), key=lambda step: step.plan.depth)
+        due = [step for step in self.steps.values() if step.is_due]
+        # Runs on one detector follow one another, while its detections are still in the cache.
+        due.sort(key=lambda step: (step.plan.depth, [one.name for one in step.plan.planned_needs]))
         for _, steps in groupby(due, key=lambda step: step.plan.depth):
             wave = [step for step in steps if self._can_start(step)]
             errors = launch([step.overrides for step in wave]) if wave else []

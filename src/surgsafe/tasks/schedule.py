@@ -54,7 +54,7 @@ class Schedule:
                 factor = math.prod(f for part, f in self.lr_factors.items() if part in name)
                 by_factor[factor].append(parameter)
         groups = [{"params": group, "lr": self.lr * factor} for factor, group in by_factor.items()]
-        optimizer = OPTIMIZERS[self.optimizer](groups, weight_decay=self.weight_decay)
+        optimizer = OPTIMIZERS[self.optimizer](groups, weight_decay=self.weight_decay, fused=True)
         return optimizer, LambdaLR(optimizer, lambda step: self.rate_factor(step, steps))
 
     def rate_factor(self, step: int, steps: int) -> float:

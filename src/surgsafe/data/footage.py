@@ -1,0 +1,133 @@
+"""Getting what can be got from a recording, in one pass, however damaged it is."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import av
+from torch import Tensor
+
+from surgsafe.data.video import (
+    MOST_SECONDS,
+    ROUNDING,
+    Shot,
+    on_screen,
+    opened,
+    promised_seconds,
+    retimed,
+    undecodable,
+    upright,
+)
+from surgsafe.errors import UserError
+
+INDEXED = ("mov", "avi")
+LONGEST_HOLD = 2  # seconds
+TS_PACKET_BYTES = (188, 192)
+
+
+class Footage:
+    """Iterates over the picture of each second, [3, H, W], or None where there is none.
+
+    Afterwards, `faults` says what else a reader should know.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.faults: list[str] = []
+        with opened(path) as (container, stream):
+            self.promised_seconds = float(promised_seconds(container, stream))
+        self._end_of_file = self._start = 0.0
+        self._is_damaged = False
+
+    def __iter__(self) -> Iterator[Tensor | None]:
+        with opened(self.path) as (container, stream):
+            # A second counts once its first half has played, so the length is rounded.
+            halves = on_screen(self._shots(container, stream), count(step=0.5))
+            for (second, shown, upcoming), (middle, last, rest) in zip(halves, halves, strict=True):
+                if last is None and rest is None:
+                    raise undecodable(self.path, "it holds no picture")
+                if second and last and rest is None and last.end < middle - ROUNDING:
+                    self._note_early_end(container, last.end)
+                    return
+                yield upright(shown.frame) if shown and _lasts(shown, upcoming, second) else None
+
+    def _shots(self, container: Any, stream: Any) -> Iterator[Shot]:
+        previous = None
+        for frame, follows_damage in self._sound_frames(container, stream):
+            if previous is None:
+                # Some containers time the first frame a little late. More means frames are lost.
+                opening = float((stream.start_time or 0) * stream.time_base)
+                is_late = follows_damage and frame.time > opening + 1
+                self._start = opening if is_late else frame.time
+            elif frame.time - self._start < previous.time - 1:
+                self._start = frame.time - previous.end
+                self.faults.append(
+                    f"The timestamps start again at {clock(previous.end)}, as when parts are "
+                    "joined. The parts are taken to follow one another without a pause."
+                )
+            previous = Shot(frame, frame.time - self._start, follows_damage)
+            if previous.time > MOST_SECONDS:
+                raise UserError(f"{self.path} is longer than 24 hours. Cut it to one surgery.")
+            yield previous
+
+    def _sound_frames(self, container: Any, stream: Any) -> Iterator[tuple[Any, bool]]:
+        """A frame is built on earlier ones, so damage lasts until the next key frame."""
+        # Without an index of its frames, a file can lose some and show it only by a jump.
+        longest_hold = math.inf if container.format.name.startswith(INDEXED) else LONGEST_HOLD
+        due = math.inf
+        for frame in retimed(container, self._decoded(container, stream)):
+            if frame is None or frame.is_corrupt or frame.time is None:
+                self._is_damaged = True
+                continue
+            self._is_damaged |= frame.time > due + longest_hold
+            due = Shot(frame, frame.time).end
+            if frame.key_frame or not self._is_damaged:
+                yield frame, self._is_damaged
+                self._is_damaged = False
+
+    def _decoded(self, container: Any, stream: Any) -> Iterator[Any]:
+        """Frames, with None wherever something could not be read."""
+        try:
+            for packet in container.demux():
+                if packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0)) * packet.time_base
+                    self._end_of_file = max(self._end_of_file, float(end))
+                if packet.stream.index == stream.index:
+                    yield from _decode(stream, packet)
+        except (av.InvalidDataError, av.EOFError):
+            yield from _decode(stream, None)
+            yield None
+
+    def _note_early_end(self, container: Any, end: float) -> None:
+        if self.promised_seconds > self._end_of_file - min(self._start, 0) + 1.5:
+            cause = f"its header promises {clock(self.promised_seconds)}"
+        elif self._is_damaged:
+            cause = "what follows is damaged"
+        elif container.format.name == "mpegts" and all(container.size % n for n in TS_PACKET_BYTES):
+            cause = "its last packet is incomplete"
+        else:
+            return
+        self.faults.append(
+            f"The file is cut short: it can be read up to {clock(end)}, and {cause}."
+        )
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(math.floor(seconds + ROUNDING), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def _decode(stream: Any, packet: Any) -> list[Any]:
+    try:
+        frames = stream.decode(packet)
+    except av.FFmpegError:
+        return [None]
+    return [*frames, None] if packet and packet.is_corrupt else frames
+
+
+def _lasts(shown: Shot, upcoming: Shot | None, second: float) -> bool:
+    return upcoming is None or not upcoming.follows_damage or second < shown.end + ROUNDING

@@ -1,0 +1,105 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from PIL import Image
+from recordings import damage, record, time_shown
+
+from surgsafe.data.footage import Footage
+from surgsafe.errors import UserError
+
+UNEVEN = np.concatenate([np.arange(0, 2, 1 / 50), np.arange(2, 4, 1 / 2), np.arange(4, 6, 1 / 10)])
+CONTAINERS = ["a.mp4", "a.mov", "a.mkv", "a.avi", "a.ts"]
+
+
+def read(path):
+    footage = Footage(path)
+    return [None if picture is None else time_shown(picture) for picture in footage], footage.faults
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        *((name, {}) for name in CONTAINERS),
+        ("a.avi", {"codec": "mpeg4"}),
+        ("a.ts", {"codec": "mpeg2video"}),
+        ("a.mp4", {"rate": 1}),
+        ("a.mp4", {"rate": 60}),
+        ("a.mp4", {"times": UNEVEN}),
+        ("a.mkv", {"times": UNEVEN}),
+        ("a.ts", {"start": 5000.3}),
+        ("a.mkv", {"start": 7.7}),
+        ("a.mp4", {"start": 7.7}),
+        ("a.mkv", {"options": {"live": "1"}}),  # with neither length nor frame count
+        ("a.mp4", {"options": {"movflags": "frag_keyframe+empty_moov"}}),
+        *(("a.mov", {"rotation": degrees}) for degrees in (90, 180, 270)),
+        ("a.mp4", {"size": (1080, 1920), "rate": 2}),
+        ("a.mp4", {"size": (120, 160)}),
+        ("a.mkv", {"sound": True}),
+        ("a.ts", {"sound": True}),
+        ("Müller: <b>x & y.mp4", {}),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_the_same_footage_gives_the_same_seconds(tmp_path, name, how):
+    assert read(record(tmp_path / name, **how)) == ([0, 1, 2, 3, 4, 5], [])
+
+
+def test_no_second_shows_a_later_picture(tmp_path):
+    times, faults = read(record(tmp_path / "a.mp4", rate=Fraction(73, 10)))
+    assert (times, faults) == ([0, 0.75, 1.75, 2.75, 3.75, 4.75], [])
+
+
+def test_a_picture_that_is_held_stays_on_screen(tmp_path):
+    times = np.delete(np.arange(150), slice(26, 125)) / 25
+    assert read(record(tmp_path / "a.mp4", times=times)) == ([0, 1, 1, 1, 1, 5], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [*((name, "libx264") for name in CONTAINERS), ("a.avi", "mpeg4")]
+)
+def test_after_damage_pictures_keep_their_true_second(tmp_path, name, codec):
+    path = record(tmp_path / name, seconds=20, codec=codec)
+    damage(path, 5.4, 8.4)
+    times, faults = read(path)
+    assert len(times) == 20 and not faults
+    assert all(time in (second, None) for second, time in enumerate(times))
+    assert (
+        times[:6] == list(range(6))
+        and times[6:9] == [None] * 3
+        and times[14:] == list(range(14, 20))
+    )
+
+
+def test_a_damaged_opening_shifts_nothing(tmp_path):
+    path = record(tmp_path / "a.mp4")
+    damage(path, 0, 2.4)
+    assert read(path)[0] == [None, None, None, 3, 4, 5]
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, name):
+    options = {"movflags": "faststart"} if name in ("a.mp4", "a.mov") else None
+    whole = record(tmp_path / name, seconds=20, options=options).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) * 3 // 5 + 7])
+    times, faults = read(tmp_path / name)
+    assert 7 < len(times) < 14 and times == list(range(len(times)))
+    assert len(faults) == 1 and "cut short" in faults[0]
+
+
+def test_joined_parts_follow_one_another(tmp_path):
+    part = record(tmp_path / "part.ts", seconds=3).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part + part)
+    times, faults = read(tmp_path / "joined.ts")
+    assert times == [0, 1, 2, 0, 1, 2] and "start again at 0:0" in faults[0]
+
+
+def test_what_is_no_video_is_refused(tmp_path):
+    real = record(tmp_path / "real.ts", seconds=1)
+    Image.new("RGB", (64, 64)).save(tmp_path / "photo.mp4", "JPEG")
+    (tmp_path / "notes.mp4").write_text("The patient did well.\n" * 500)
+    (tmp_path / "empty.mkv").touch()
+    (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile {real.name}\n")
+    for name in ("photo.mp4", "notes.mp4", "empty.mkv", "list.mp4"):
+        with pytest.raises(UserError, match=f"{name} cannot be decoded"):
+            read(tmp_path / name)
