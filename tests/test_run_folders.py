@@ -137,6 +137,14 @@ def test_evaluate_does_not_write_into_a_run(lg_cvs_run, phantom):
     assert "holds a run" in refusal("evaluate", lg_cvs_run, "--data", phantom, "--out", lg_cvs_run)
 
 
+def test_evaluate_replaces_only_its_own_files(lg_cvs_run, phantom, tmp_path):
+    command = "evaluate", lg_cvs_run, "--data", phantom, "--out", tmp_path
+    assert surgsafe(*command) == surgsafe(*command)
+    (tmp_path / "metrics.json").write_text("mine")
+    assert "metrics.json exists" in refusal(*command)
+    assert (tmp_path / "metrics.json").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
@@ -144,6 +152,7 @@ def test_evaluate_does_not_write_into_a_run(lg_cvs_run, phantom):
         ("config.yaml", b"surgsafe.tasks.cvs.CVSTask", b"builtins.dict", "class of surgsafe"),
         ("config.yaml", b"run:", b"run: [", "damaged"),
         ("model.safetensors", b"classifier.bias", b"classifier.bios", "do not fit"),
+        ("videos.json", b'"marks": ["', b'"marks": ["x', "videos.json is damaged"),
         ("model.safetensors", b"{", b"?", "model.safetensors"),
     ],
 )

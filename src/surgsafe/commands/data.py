@@ -23,6 +23,7 @@ def register(commands: Any) -> None:
 
     check = actions.add_parser("check", help="count a data set and list all its problems")
     check.add_argument("path", type=Path, metavar="PATH")
+    check.add_argument("--whole", action="store_true", help="unsplit, as a set for evaluation only")
     add_frame_rate(check)
     check.set_defaults(run=run_check)
 
@@ -40,7 +41,7 @@ def register(commands: Any) -> None:
 
 
 def run_check(arguments: argparse.Namespace) -> None:
-    _check(arguments.path, arguments.frame_rate)
+    _check(arguments.path, arguments.frame_rate, arguments.whole)
 
 
 def run_download(arguments: argparse.Namespace) -> None:
@@ -52,10 +53,10 @@ def run_download(arguments: argparse.Namespace) -> None:
     print(folder)
 
 
-def _check(path: Path, frame_rate: float | None = None) -> None:
+def _check(path: Path, frame_rate: float | None = None, whole: bool = False) -> None:
     from surgsafe.data.census import take_census
 
-    census = take_census(path, frame_rate)
+    census = take_census(path, frame_rate, whole)
     print_table(["", *census.counts.columns], census.counts.itertuples())
     refuse(path, census.problems, most=len(census.problems))
     print("No problems found.")

@@ -9,10 +9,18 @@ from surgsafe.commands.printing import print_scores
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser("evaluate", help="score a run on a test split")
+    parser = commands.add_parser("evaluate", help="score a run on videos that it has not seen")
     add_run_and_data(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="for metrics and predictions"
+    )
+    parser.add_argument(
+        "--split",
+        choices=("train", "val", "test", "all"),
+        help="default: test, or all of a set that names no test split and is new to the run",
+    )
+    parser.add_argument(
+        "--allow-seen-videos", action="store_true", help="score videos that the run learned from"
     )
     add_frame_rate(parser)
     parser.set_defaults(run=run)
@@ -24,5 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     from surgsafe.runs.scoring import evaluate
 
     folder = RunFolder(arguments.folder)
-    print_scores(evaluate(folder, arguments.data, arguments.out, Machine(), arguments.frame_rate))
+    options = arguments.frame_rate, arguments.split, arguments.allow_seen_videos
+    print_scores(evaluate(folder, arguments.data, arguments.out, Machine(), *options))
     print(arguments.out)

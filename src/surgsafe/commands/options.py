@@ -10,7 +10,7 @@ def add_run_and_data(parser: argparse.ArgumentParser) -> None:
 
 
 def add_frame_rate(parser: argparse.ArgumentParser) -> None:
-    help_text = "of folders of frames, if they have no labels to tell it by"
+    help_text = "frame numbers a second, for folders of frames whose labels do not tell"
     parser.add_argument("--frame-rate", type=frame_rate, metavar="N", help=help_text)
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from surgsafe.data import cholec80, endoscapes
+from surgsafe.data import cholec80, layouts
 from surgsafe.data.clips import too_short
+from surgsafe.data.frame_set import FrameSet
 from surgsafe.data.recordings import Recording
 from surgsafe.data.records import SPLITS, Frame, count_positives
+from surgsafe.data.splits import WHOLE
 from surgsafe.errors import UserError
 from surgsafe.structures import CRITERIA
 
@@ -19,22 +21,23 @@ class Census(NamedTuple):
     problems: list[str]
 
 
-def take_census(path: Path, frame_rate: float | None = None) -> Census:
-    """Of Endoscapes or of a collection of videos, whichever the folder holds."""
+def take_census(path: Path, frame_rate: float | None = None, whole: bool = False) -> Census:
+    """Of labelled frames or of a collection of videos, whichever the folder holds."""
     if not path.is_dir():
         raise UserError(f"There is no folder {path}. Give the path of the unpacked data set.")
-    if endoscapes.find_root(path):
-        frames = endoscapes.Endoscapes(path)
-        counts = {split: _count_frames(frames, split) for split in SPLITS}
+    splits = (WHOLE,) if whole else SPLITS
+    if layouts.has_labelled_frames(path):
+        frames = layouts.open_frames(path, frame_rate=frame_rate)
+        counts = {split: _count_frames(frames, split) for split in splits}
         frames.check_extras()
         return Census(pd.DataFrame(counts), frames.problems)
     if cholec80.find_root(path):
-        videos = cholec80.Cholec80(path, frame_rate=frame_rate)
-        counts = {split: _count_videos(videos.recordings[split]) for split in SPLITS}
-        short = [too_short(one) for split in SPLITS for one in videos.recordings[split]]
+        videos = cholec80.Cholec80(path, splits, frame_rate)
+        counts = {split: _count_videos(videos.recordings[split]) for split in splits}
+        short = [too_short(one) for split in splits for one in videos.recordings[split]]
         return Census(pd.DataFrame(counts), [*videos.problems, *filter(None, short)])
     raise UserError(
-        f"{path} has no train, val or test folder, and no videos. Give the folder that has."
+        f"{path} holds no videos and no labels. {layouts.WHAT_IS_READ}. Give the folder that has."
     )
 
 
@@ -50,17 +53,18 @@ def _count_videos(recordings: list[Recording]) -> dict[str, int]:
     }
 
 
-def _count_frames(source: endoscapes.Endoscapes, split: str) -> dict[str, int]:
-    keyframes, boxed = source.frames(split, "cvs"), source.frames(split, "boxes")
-    masked = source.frames(split, "masks") if "masks" in source.kinds else []
+def _count_frames(source: FrameSet, split: str) -> dict[str, int]:
+    read = {kind: source.frames(split, kind) for kind in source.kinds}
+    keyframes, boxed, masked = (read.get(kind, []) for kind in ("cvs", "boxes", "masks"))
     positives = zip(CRITERIA.items(), count_positives(keyframes).tolist(), strict=True)
     return {
-        "videos": len({video for video, _ in source.images[split]}),
-        "frames": len(source.images[split]),
+        "videos": len({frame.video for frames in read.values() for frame in frames}),
+        **source.extra_counts(split),
         "CVS keyframes": len(keyframes),
         **{f"  {code.upper()} {name}": count for (code, name), count in positives},
         "box frames": len(boxed),
         "  boxes": _count_instances(boxed),
+        "  frames with none": sum(not frame.instances for frame in boxed),
         "mask frames": len(masked),
         "  masks": _count_instances(masked),
     }

@@ -5,21 +5,28 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from surgsafe.data.identity import SHARED_VIDEOS
 from surgsafe.data.phases import read_phases
 from surgsafe.data.recordings import Recording, from_frames, from_video, numbered_frames
 from surgsafe.data.records import SPLITS
+from surgsafe.data.splits import WHOLE, CrossValidation, natural
 from surgsafe.data.video import VIDEO_SUFFIXES
 from surgsafe.errors import UserError
 from surgsafe.progress import progress_bar
 
 OFFICIAL_SPLITS = {"train": range(1, 51), "val": range(51, 61), "test": range(61, 81)}
+OFFICIAL_SECONDS = range(738, 5995)  # from its shortest video to its longest
 
 
 class Cholec80:
     """Reads the recordings of some splits, and gathers everything wrong with them in `problems`."""
 
     def __init__(
-        self, path: Path, splits: Sequence[str] = SPLITS, frame_rate: float | None = None
+        self,
+        path: Path,
+        splits: Sequence[str] = SPLITS,
+        frame_rate: float | None = None,
+        folding: CrossValidation | None = None,
     ) -> None:
         if not path.is_dir():
             raise UserError(f"There is no folder {path}. Give the folder that holds the videos.")
@@ -29,7 +36,14 @@ class Cholec80:
         self._labels = {
             file.name.lower(): file for file in _visible(self.root / "phase_annotations")
         }
-        members = _split(self.root, _sources(self.root), splits)
+        sources = _sources(self.root)
+        if WHOLE in splits and sources:
+            members = {WHOLE: sources}
+        elif folding:
+            dealt = folding.split(sources)
+            members = {split: [one for one in sources if dealt[one] == split] for split in splits}
+        else:
+            members = _split(self.root, sources, splits)
         self.recordings = {split: self._read_all(members[split]) for split in splits}
         self._check_for_twins()
 
@@ -71,6 +85,29 @@ def find_root(path: Path) -> Path | None:
     return None
 
 
+def has_official_test_split(path: Path) -> bool:
+    """Anyone may call a file video61, so its phase labels must be there too."""
+    root = find_root(path) or path
+    names = [_name(source) for source in _sources(root)]
+    tests = [name for name in names if _official_number(name) in OFFICIAL_SPLITS["test"]]
+    return any(_phase_file(root, name).is_file() for name in tests)
+
+
+def shared_number(root: Path, name: str) -> int | None:
+    """A video's number, if it is one of Cholec80's that Endoscapes has too.
+
+    A name alone proves nothing, so it must have phase labels of a real surgery's length.
+    """
+    number, labels = _official_number(name), _phase_file(root, name)
+    if number not in SHARED_VIDEOS.values() or not labels.is_file():
+        return None
+    return number if len(read_phases(labels)) in OFFICIAL_SECONDS else None
+
+
+def _phase_file(root: Path, name: str) -> Path:
+    return root / "phase_annotations" / f"{name}-phase.txt"
+
+
 def _sources(root: Path) -> list[Path]:
     """Video files or, failing those, folders of frames, in the natural order of their names."""
     sources = (
@@ -78,7 +115,7 @@ def _sources(root: Path) -> list[Path]:
         or [f for f in _visible(root / "frames") if f.is_dir() and numbered_frames(f)]
         or _videos_in(root)
     )
-    return sorted(sources, key=_natural)
+    return sorted(sources, key=lambda source: natural(source.name))
 
 
 def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, list[Path]]:
@@ -86,7 +123,7 @@ def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, 
 
     The folder alone decides, so that evaluating on it never reaches a video that trained.
     """
-    numbers = {source: _official_number(source) for source in sources}
+    numbers = {source: _official_number(_name(source)) for source in sources}
     official = {
         split: [source for source in sources if numbers[source] in members]
         for split, members in OFFICIAL_SPLITS.items()
@@ -116,17 +153,13 @@ def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, 
     }
 
 
-def _official_number(source: Path) -> int | None:
-    match = re.fullmatch(r"video(\d\d)", _name(source), re.IGNORECASE)
+def _official_number(name: str) -> int | None:
+    match = re.fullmatch(r"video(\d\d)", name, re.IGNORECASE)
     return int(match[1]) if match and int(match[1]) <= 80 else None
 
 
 def _name(source: Path) -> str:
     return source.name if source.is_dir() else source.stem
-
-
-def _natural(source: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), source.name.lower())
 
 
 def _videos_in(folder: Path) -> list[Path]:

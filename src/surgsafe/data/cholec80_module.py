@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +12,15 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.utils.data import DataLoader
-from torchvision.transforms.v2.functional import resize
+from torchvision.transforms.v2.functional import resize, to_pil_image
 
-from surgsafe.data.cache import REVISION, Rows, cache_folder
-from surgsafe.data.cholec80 import Cholec80
+from surgsafe.data.cache import REVISION, Rows, cache_folder, remembered
+from surgsafe.data.cholec80 import Cholec80, has_official_test_split, shared_number
 from surgsafe.data.clips import Clips, Tuples, Video, too_short
+from surgsafe.data.identity import Identity, look_of, marks_of
 from surgsafe.data.module import DataModule
 from surgsafe.data.recordings import Recording
+from surgsafe.data.splits import CrossValidation, FoldCount, cross_validation
 from surgsafe.errors import UserError, refuse
 from surgsafe.progress import progress_bar
 from surgsafe.settings import INCIDENTAL, Side
@@ -27,23 +30,37 @@ class _VideoData(DataModule):
     """Samples each video once a second into the cache."""
 
     def __init__(
-        self, root: Path, seed: int, size: tuple[int, int], frame_rate: float | None
+        self,
+        root: Path,
+        seed: int,
+        size: tuple[int, int],
+        frame_rate: float | None,
+        folding: CrossValidation | None,
     ) -> None:
         super().__init__()
         self.root, self.seed, self.size, self.frame_rate = root.expanduser(), seed, size, frame_rate
         self.videos: dict[str, list[Video]] = {}
-        self.source = type(self), self.root, size, frame_rate
+        self.folding = folding
+        self.source = type(self), self.root, size, frame_rate, folding
+        self._known: dict[str, Identity] = {}  # by name, and as yet without marks
 
     def count(self, split: str) -> dict[str, int]:
         videos = self.videos[split]
         return {"videos": len(videos), "frames": sum(video.seconds for video in videos)}
+
+    def identities(self, split: str) -> list[Identity]:
+        videos = progress_bar("Recognising videos", self.videos[split])
+        return [replace(self._known[video.name], marks=_marks(video)) for video in videos]
+
+    def declares_test_split(self) -> bool:
+        return has_official_test_split(self.root)
 
     @abstractmethod
     def _unfit(self, recording: Recording) -> str | None:
         """Why a sound recording cannot serve this purpose, if it cannot."""
 
     def load(self, splits: Sequence[str]) -> str:
-        source = Cholec80(self.root, splits, self.frame_rate)
+        source = Cholec80(self.root, splits, self.frame_rate, self.folding)
         everyone = [(split, one) for split in splits for one in source.recordings[split]]
         problems = source.problems + [why for _, one in everyone if (why := self._unfit(one))]
         refuse(source.root, problems)
@@ -51,6 +68,8 @@ class _VideoData(DataModule):
         for split, recording in progress_bar("Sampling videos", everyone):
             try:
                 self.videos[split].append(self._sampled(recording))
+                name, number = recording.name, shared_number(source.root, recording.name)
+                self._known[name] = Identity(name, (), recording.content, cholec80=number)
             except UserError as error:
                 problems.append(str(error))
         refuse(source.root, problems)
@@ -77,6 +96,14 @@ class _VideoData(DataModule):
         return Video(recording.name, recording.seconds, recording.phases, rows)
 
 
+def _marks(video: Video) -> tuple[str, ...]:
+    def find_out() -> list[str]:
+        blocks = (video.rows.read(part) for part in torch.arange(video.seconds).split(256))
+        return marks_of([look_of(to_pil_image(frame)) for block in blocks for frame in block])
+
+    return tuple(remembered([video.rows.path], find_out))
+
+
 # Workers would gain nothing on reading a cache; the generator spares the global one.
 _loader = partial(DataLoader, num_workers=0, generator=torch.Generator())
 
@@ -89,6 +116,8 @@ class ClipData(_VideoData):
         stride: Seconds between the frames that train. Every second is scored.
         frame_rate: Of folders of frames, where the labels cannot tell.
         needs_phases: Refuse a video without phase labels.
+        folds: Cross-validate: deal all videos into this many folds.
+        test_fold: The fold that tests. The next validates.
     """
 
     def __init__(
@@ -100,8 +129,10 @@ class ClipData(_VideoData):
         stride: PositiveInt = 1,
         frame_rate: Annotated[PositiveFloat | None, INCIDENTAL] = None,  # the content shows it
         needs_phases: Annotated[bool, INCIDENTAL] = False,
+        folds: FoldCount | None = None,
+        test_fold: NonNegativeInt = 0,
     ) -> None:
-        super().__init__(root, seed, size, frame_rate)
+        super().__init__(root, seed, size, frame_rate, cross_validation(folds, test_fold))
         self.batch_size, self.stride, self.needs_phases = batch_size, stride, needs_phases
         self.source = self.source, needs_phases
         # While it trains, a task may swap frames for the features of its frozen layers.
@@ -141,8 +172,10 @@ class TupleData(_VideoData):
         seed: NonNegativeInt = 0,
         size: tuple[Side, Side] = (224, 224),
         frame_rate: Annotated[PositiveFloat | None, INCIDENTAL] = None,
+        folds: FoldCount | None = None,
+        test_fold: NonNegativeInt = 0,
     ) -> None:
-        super().__init__(root, seed, size, frame_rate)
+        super().__init__(root, seed, size, frame_rate, cross_validation(folds, test_fold))
         self.batch_size, self.per_video = batch_size, per_video
 
     def train_dataloader(self) -> DataLoader:

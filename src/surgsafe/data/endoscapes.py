@@ -34,11 +34,7 @@ class Endoscapes(FrameSet):
     def __init__(
         self, path: Path, fold: Fold | None = None, folding: CrossValidation | None = None
     ) -> None:
-        if not path.is_dir():
-            raise UserError(f"There is no folder {path}. Give the path of the unpacked Endoscapes.")
-        if (root := find_root(path)) is None:
-            raise UserError(f"{path} has no train, val or test folder. Give Endoscapes' folder.")
-        super().__init__(root)
+        super().__init__(find_root(path) or path)
         self.fold, self._folding = fold, folding
         self.images = {split: _list_frames(self.root / split) for split in SPLITS}
         self._semantic = _list_frames(self.root / "semseg")
@@ -87,7 +83,7 @@ class Endoscapes(FrameSet):
             )
         if split != WHOLE and not self._folding:
             return self._read_folder(split, labels)
-        folders = [folder for folder in SPLITS if self.images[folder]]
+        folders = [folder for folder in SPLITS if folder in self.declared_splits]
         frames = [frame for folder in folders for frame in self._read_folder(folder, labels)]
         if split != WHOLE and self._folding:
             videos = {video for images in self.images.values() for video, _ in images}
@@ -107,6 +103,9 @@ class Endoscapes(FrameSet):
             remedy = "Choose another data.fold" if self.fold else "Restore the file"
             self._problems.append(f"{path} gives no frame with {labels}. {remedy}.")
         return frames
+
+    def extra_counts(self, split: str) -> dict[str, int]:
+        return {"frames": sum(len(self.images[one]) for one in SPLITS if split in (one, WHOLE))}
 
     def check_extras(self) -> None:
         """Read whichever low-label folds are there, for their problems."""
@@ -202,7 +201,7 @@ def find_root(path: Path) -> Path | None:
     return next((root for root, split in candidates if (root / split).is_dir()), None)
 
 
-def is_endoscapes(path: Path) -> bool:
+def has_annotations(path: Path) -> bool:
     root = find_root(path)
     files = product(SPLITS, (CVS_FILE, BOX_FILE))
     return root is not None and any((root / split / name).exists() for split, name in files)

@@ -63,5 +63,9 @@ class FrameSet(ABC):
         """Any score that only this data set defines. `predictions` has a row for each frame."""
         return {}
 
+    def extra_counts(self, split: str) -> dict[str, int]:
+        """For `data check`, beside the counts of labelled frames."""
+        return {}
+
     def check_extras(self) -> None:  # noqa: B027
         """Read whatever no split needs, for its problems."""

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 from scipy.fft import dctn
 
 SIDE = 32  # of the grey thumbnail that a mark is made from
@@ -19,6 +20,7 @@ KEPT_MARKS = 128  # of a video, in a run's record
 ENOUGH_MATCHES = 3  # unrelated videos can share a test card and a title
 
 SHARED_VIDEOS = {1: 67, 2: 68, 3: 70, 4: 71, 7: 72, 121: 66}  # Endoscapes' number: Cholec80's
+Mark = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Look(NamedTuple):
@@ -40,19 +42,19 @@ def look_of(image: Image.Image) -> Look:
     )
 
 
-def marks_of(looks: Sequence[Look], checksums: Sequence[str]) -> list[str]:
-    """A video's marks. If its pictures are plain, their files' SHA-256 must match exactly."""
-    seen = [pair for pair in zip(looks, checksums, strict=True) if not pair[0].is_blank]
-    marks = [look.mark for look, _ in seen if look.is_detailed]
-    if 2 * len(marks) < len(seen):
-        marks = [checksum for _, checksum in seen]
+def marks_of(looks: Sequence[Look], checksums: Sequence[str] = ()) -> list[str]:
+    """A video's marks. If most of its pictures are plain, only their files' SHA-256 can tell."""
+    marks = [look.mark for look in looks if look.is_detailed]
+    if 2 * len(marks) < sum(not look.is_blank for look in looks):
+        marks = [one for one, look in zip(checksums, looks, strict=False) if not look.is_blank]
     return list(dict.fromkeys(marks))
 
 
 @dataclass(frozen=True)
 class Identity:
     name: str  # for messages alone: unrelated videos share names
-    marks: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    checksum: str | None = None  # of its video file
     endoscapes: int | None = None  # its number there, if it was read from the real Endoscapes
     cholec80: int | None = None  # likewise
 
@@ -83,6 +85,8 @@ def same_videos(
 def _is_same(first: Identity, second: Identity, matches: int) -> bool:
     if first.endoscapes and second.endoscapes:
         return first.endoscapes == second.endoscapes
+    if first.checksum and first.checksum == second.checksum:
+        return True
     pairs = (first.endoscapes, second.cholec80), (second.endoscapes, first.cholec80)
     if any(pair in SHARED_VIDEOS.items() for pair in pairs):
         return True

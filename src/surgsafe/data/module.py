@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 
+import pandas as pd
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
+
+from surgsafe.data.identity import Identity
 
 
 class DataModule(LightningDataModule, ABC):
@@ -22,6 +25,22 @@ class DataModule(LightningDataModule, ABC):
     @abstractmethod
     def scoring_loader(self, split: str) -> DataLoader:
         """Every labelled item of a split, in order and unchanged."""
+
+    @abstractmethod
+    def identities(self, split: str) -> list[Identity]:
+        """Of a loaded split's videos."""
+
+    @abstractmethod
+    def declares_test_split(self) -> bool:
+        """Whether the data itself says which videos test, rather than we."""
+
+    def with_names(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """With the videos as the user calls them, where batches number them."""
+        return predictions
+
+    def own_scores(self, split: str, predictions: pd.DataFrame) -> dict[str, float]:
+        """Any score that only this data set defines."""
+        return {}
 
     @property
     def epoch(self) -> int:

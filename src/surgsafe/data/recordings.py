@@ -14,9 +14,9 @@ from surgsafe.data.cache import remembered
 from surgsafe.data.images import read_image
 from surgsafe.data.integrity import inspect_image
 from surgsafe.data.phases import FRAME_RATE
-from surgsafe.data.video import count_seconds, each_second
+from surgsafe.data.stills import length_and_content
+from surgsafe.data.video import each_second
 from surgsafe.errors import UserError
-from surgsafe.files import content_hash
 
 NUMBERED_FRAME = re.compile(r"(?!\.)(?:.*\D)?(\d+)\.(?:png|jpe?g)", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ class Recording(NamedTuple):
 
 
 def from_video(path: Path, phases: np.ndarray | None) -> Recording:
-    length, content = remembered([path], lambda: (count_seconds(path), content_hash(path)))
+    length, content = length_and_content(path)
     seconds = _agreed_length(path, length, phases)
     return Recording(path.stem, seconds, content, phases, partial(each_second, path, seconds))
 

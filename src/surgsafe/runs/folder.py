@@ -1,8 +1,10 @@
 """The files of a finished run."""
 
 import json
+import logging
 import platform
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +12,18 @@ from typing import Any
 
 import pandas as pd
 import yaml
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
 from surgsafe.errors import UserError
 from surgsafe.files import atomic
+from surgsafe.limits import JSON_BYTES, read_limited
+from surgsafe.outputs import Outputs, write_csv
+from surgsafe.runs.learned import Learned
 from surgsafe.runs.spec import RunSpec
 from surgsafe.tasks.base import Task
 from surgsafe.weights import load_strictly, read_weights
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 RECORDED_PACKAGES = ("surgsafe", "torch", "torchvision", "lightning", "torch-geometric", "timm")
@@ -50,6 +57,10 @@ class RunFolder:
     @property
     def metrics_file(self) -> Path:
         return self.path / "metrics.json"
+
+    @property
+    def videos_file(self) -> Path:
+        return self.path / "videos.json"
 
     def predictions_file(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.csv"
@@ -97,6 +108,23 @@ class RunFolder:
         except ValueError as error:
             raise UserError(f"{self.metrics_file} is damaged. Train with force=true.") from error
 
+    def read_learned(self) -> Learned:
+        if not self.videos_file.exists():
+            log.warning(
+                "%s is missing, so nothing shows which videos it has seen.", self.videos_file
+            )
+            return Learned()
+        try:
+            return TypeAdapter(Learned).validate_python(
+                json.loads(read_limited(self.videos_file, JSON_BYTES))
+            )
+        except ValueError as error:
+            raise UserError(f"{self.videos_file} is damaged. Copy the run again.") from error
+
+    def write_learned(self, learned: Learned) -> None:
+        with atomic(self.videos_file) as draft:
+            draft.write_text(json.dumps(asdict(learned)), "utf-8")
+
     def load_task(self) -> Task:
         """The trained task, from this folder alone."""
         return self.restore(self.read_spec().build_task())
@@ -116,14 +144,25 @@ class RunFolder:
         with atomic(self.config_file) as draft:
             draft.write_text(yaml.safe_dump(stored, sort_keys=False), "utf-8")
 
-    def write_results(self, metrics: dict[str, float], tables: dict[str, pd.DataFrame]) -> None:
-        for split, table in tables.items():
-            with atomic(self.predictions_file(split)) as draft:
-                _as_text(table).to_csv(draft, index=False)
-        with atomic(self.metrics_file) as draft:
+    def write_results(
+        self,
+        metrics: dict[str, float],
+        tables: dict[str, pd.DataFrame],
+        outputs: Outputs | None = None,
+    ) -> None:
+        """In a folder that the user chose, `outputs` guards the files that are theirs."""
+        writing = outputs.writing if outputs else lambda name: atomic(self.path / name)
+        *table_files, metrics_file = result_files(tables)
+        for name, table in zip(table_files, tables.values(), strict=True):
+            with writing(name) as draft:
+                write_csv(table, draft)
+        with writing(metrics_file) as draft:
             draft.write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", "utf-8")
 
 
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep a spreadsheet from reading a video's name as a formula."""
-    return table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+def result_files(splits: Iterable[str]) -> list[str]:
+    """Within a folder: each split's predictions, then the metrics."""
+    folder = RunFolder(Path())
+    return [
+        file.as_posix() for file in (*map(folder.predictions_file, splits), folder.metrics_file)
+    ]

@@ -1,5 +1,6 @@
 """One run, with where and how to carry it out."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from surgsafe.runs.plan import KnownData, Plan, plan_run, spec_of
 from surgsafe.runs.spec import RunSpec
 from surgsafe.runs.tracking import Tracking
 from surgsafe.runs.training import Training
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Job:
     machine: Machine
     tracking: Tracking
     overrides: Sequence[str] = ()
+    allow_seen_videos: bool = False
 
     def spec(self) -> RunSpec:
         return spec_of(self.run)
@@ -38,7 +42,18 @@ class Job:
         plan = next((one for one in top.with_needs() if one.name == (self.only or top.name)), None)
         if plan is None:
             raise UserError("The data or the weights changed during the sweep. Start it again.")
+        for one in reversed(plan.with_needs()):  # before a needed run spends hours in vain
+            self._check_leaks(one)
         # A needed run serves many cells, and so is logged under none.
         tracking = self.tracking if plan is top else replace(self.tracking, cell=None)
         training = Training(self.machine, tracking, self.overrides)
         return training.finish(plan, self.force and plan is top)
+
+    def _check_leaks(self, plan: Plan) -> None:
+        if leaks := " ".join(plan.leaks()):
+            if not self.allow_seen_videos:
+                raise UserError(
+                    f"{leaks} Take those videos out, build on a run that has not seen them, or "
+                    "accept scores that are too good with allow_seen_videos=true."
+                )
+            log.warning("%s The scores will be too good.", leaks)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from surgsafe.data.records import SPLITS
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash
 from surgsafe.runs.folder import RunFolder
+from surgsafe.runs.learned import Learned, listing
 from surgsafe.runs.spec import RunSpec
 
 KnownData = dict[Hashable, str]  # fingerprints, by `DataModule.source`
@@ -48,6 +50,32 @@ class Plan:
 
     def with_needs(self) -> list["Plan"]:
         return [*(one for need in self.planned_needs for one in need.with_needs()), self]
+
+    @cached_property
+    def sources(self) -> dict[str, Learned]:
+        """What each run that it builds on has learned from, or will have, by what to call it."""
+        sources = {
+            f"The {name} run": need.learned if isinstance(need, Plan) else need.read_learned()
+            for name, need in self.needs.items()
+        }
+        for path in self.spec.weights_files():
+            folder = RunFolder(path if path.is_dir() else path.resolve().parent)
+            if folder.is_finished:
+                sources[f"The run that made {path}"] = folder.read_learned()
+        return sources | {"The run itself": Learned.of(self.data)}
+
+    @property
+    def learned(self) -> Learned:
+        return Learned.together(self.sources.values())
+
+    def leaks(self) -> list[str]:
+        """Runs may validate on the same videos. Any other overlap would flatter the scores."""
+        videos = {split: self.data.identities(split) for split in ("val", "test")}
+        return [
+            f"{source} learns from videos that this run keeps for {split}: {listing(seen)}."
+            for (source, learned), split in product(self.sources.items(), videos)
+            if (seen := learned.among(videos[split], trained_only=split == "val"))
+        ]
 
 
 def spec_of(config: dict[str, Any]) -> RunSpec:

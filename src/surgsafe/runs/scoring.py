@@ -1,15 +1,22 @@
 """Scoring a trained task on whole splits."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from surgsafe.data.module import DataModule
+from surgsafe.data.splits import WHOLE
 from surgsafe.errors import UserError
-from surgsafe.runs.folder import RunFolder
+from surgsafe.outputs import Outputs
+from surgsafe.runs.folder import RunFolder, result_files
+from surgsafe.runs.learned import Learned, listing
 from surgsafe.runs.machine import Machine
+from surgsafe.runs.spec import RunSpec
 from surgsafe.tasks.base import Task
+
+log = logging.getLogger(__name__)
 
 
 def score_splits(
@@ -20,21 +27,61 @@ def score_splits(
     tables = {}
     for split in splits:
         outcomes = list(machine.trainer().predict(task, data.scoring_loader(split)) or [])
-        metrics |= {f"{split}/{name}": score for name, score in task.score(outcomes).items()}
-        tables[split] = task.tabulate(outcomes)
+        table = tables[_title(split)] = data.with_names(task.tabulate(outcomes))
+        scores = task.score(outcomes) | data.own_scores(split, table)
+        metrics |= {f"{_title(split)}/{name}": score for name, score in scores.items()}
     return metrics, tables
 
 
 def evaluate(
-    run: RunFolder, data_root: Path, out: Path, machine: Machine, frame_rate: float | None = None
+    run: RunFolder,
+    data_root: Path,
+    out: Path,
+    machine: Machine,
+    frame_rate: float | None = None,
+    split: str | None = None,
+    allow_seen_videos: bool = False,
 ) -> dict[str, float]:
-    """Score a run on the test split under `data_root`, and write the results into `out`."""
+    """Score a run on the data under `data_root`, and write the results into `out`."""
     results = RunFolder(out)
     if results.weights_file.exists():
         raise UserError(f"{out} holds a run, whose results would be lost. Choose another --out.")
-    data = run.read_spec().data_at(data_root, frame_rate)
-    data.load(["test"])
+    spec = run.read_spec()
+    subject = f"{run.path.resolve()} on {data_root.resolve()}, {split}"
+    outputs = Outputs(out, result_files([_title(split or "test")]), subject)
+    task, learned = run.load_task(), run.read_learned()
+    data, split = data_to_score(spec, learned, data_root, frame_rate, split)
+    if seen := learned.among(data.identities(split)):
+        cause = f"The run has learned from {len(seen)} of the videos to score: {listing(seen)}."
+        if not allow_seen_videos:
+            raise UserError(f"{cause} Take them out, or pass --allow-seen-videos.")
+        log.warning("%s Its scores will be too good.", cause)
     out.mkdir(parents=True, exist_ok=True)
-    metrics, tables = score_splits(run.load_task(), data, ["test"], machine)
-    results.write_results(metrics, tables)
+    metrics, tables = score_splits(task, data, [split], machine)
+    if seen:
+        metrics[f"{_title(split)}/seen_videos"] = len(seen)
+    results.write_results(metrics, tables, outputs)
     return metrics
+
+
+def data_to_score(
+    spec: RunSpec, learned: Learned, root: Path, frame_rate: float | None, split: str | None
+) -> tuple[DataModule, str]:
+    """Loaded data, and its split. Splits of our making apply only to the run's own data."""
+    data = spec.data_at(root, frame_rate, folds=None, test_fold=0)
+    is_declared, is_own = data.declares_test_split(), False
+    if spec.data.arguments.get("folds") or not (is_declared or split):
+        data.load([WHOLE])
+        videos = data.identities(WHOLE)
+        is_own = len(videos) / 2 < len(learned.among(videos)) < len(videos)
+    split = split or ("test" if is_own or is_declared else WHOLE)
+    data = spec.data_at(root, frame_rate) if is_own else data
+    data.load([split])
+    scope = "the whole set" if split == WHOLE else f"the {split} split"
+    log.info("Scoring %s: %d videos", scope, data.count(split)["videos"])
+    return data, split
+
+
+def _title(split: str) -> str:
+    """In results, a set that is scored whole is the test split."""
+    return "test" if split == WHOLE else split

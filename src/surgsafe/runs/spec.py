@@ -1,6 +1,6 @@
 """The description of a run, as a config gives it and as its folder stores it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,15 +43,26 @@ class RunSpec:
             "needs": {name: need.settings() for name, need in self.needs.items()},
         }
 
-    def data_at(self, root: Path, frame_rate: float | None = None) -> Any:
+    def data_at(self, root: Path, frame_rate: float | None = None, **changes: Any) -> Any:
         """The run's DataModule, for another copy of the data or for other data."""
-        changes: dict[str, Any] = {"root": root}
-        if "frame_rate" in self.data.arguments:
-            changes["frame_rate"] = frame_rate
-        return self.data.essentials().build(**changes)
+        if "fold" in self.data.arguments:
+            changes["fold"] = None  # it only ever narrowed the training split
+        return self.data.essentials().build(root=root, frame_rate=frame_rate, **changes)
+
+    def weights_files(self) -> list[Path]:
+        """Every file or folder that its task's settings name."""
+        return list(_paths(self.task))
 
     def build_task(self, needed: Mapping[str, nn.Module] | None = None) -> Task:
         """Without trained `needed` models, the task gets blank ones of the same architecture."""
         if needed is None:
             needed = {name: need.build_task().model for name, need in self.needs.items()}
         return self.task.build(needed)
+
+
+def _paths(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, Blueprint):
+        for argument in value.essentials().arguments.values():
+            yield from _paths(argument)

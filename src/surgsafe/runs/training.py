@@ -73,6 +73,7 @@ class Training:
                 data_counts={split: plan.data.count(split) for split in SPLITS},
             )
             draft.write_config(plan.spec.config, provenance)
+            draft.write_learned(plan.learned)
             draft.write_results(metrics, tables)
             illustrate(task.model, plan.data, draft.path)
         (draft.path / CHECKPOINT).unlink()

@@ -1,0 +1,127 @@
+"""The images and videos in a user's folder, and finding them by the names that labels give."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from surgsafe.data.splits import natural, split_named
+from surgsafe.data.video import VIDEO_SUFFIXES
+from surgsafe.errors import UserError
+from surgsafe.files import content_hash
+from surgsafe.limits import FILES_IN_A_FOLDER
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:-|__)")  # Label Studio puts one before each file's name
+# As the name of a folder or of a file, these say nothing of which video it is.
+GENERIC = {"", "frame", "frames", "image", "images", "img", "imgs", "default", "data"}
+
+
+class Holdings:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        files = sorted(_files_under(root))
+        self.json_files = [file for file in files if file.suffix.lower() == ".json"]
+        self.videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+        # A date looks like an upload's prefix too, but is shared by the frames of its video.
+        prefixes = Counter(image.name[:8] for image in images)
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        parsed: dict[Path, dict[Path, tuple[str, int | None]]] = defaultdict(dict)
+        for image in images:
+            name = _unprefixed(image.name) if prefixes[image.name[:8]] == 1 else image.name
+            for spelling in {name_key(image.name), name_key(name)}:
+                self._by_name[spelling].append(image)
+            parsed[image.parent][image] = _video_and_number(name)
+        self.images: dict[Path, tuple[str, int | None]] = {}  # the video and number of each
+        for folder, own in parsed.items():
+            self.images |= self._with_videos(folder, own)
+
+    def find_image(self, given: str, near: Path, video: str | None = None) -> Path:
+        """By a name that may have backslashes, folders that are long gone, or an upload's prefix.
+
+        Of several with that name, the best matches `video`, then `given`'s folders, then `near`'s.
+        """
+        path = PureWindowsPath(given)
+        names = map(name_key, (path.name, _unprefixed(path.name)))
+        found = next((self._by_name[name] for name in names if name in self._by_name), None)
+        if not found:
+            raise UserError(f"{self.root} has no image {given}. Correct the name, or add the file.")
+
+        def fit(image: Path) -> tuple[bool, int, int]:
+            return (
+                video is not None and name_key(self.images[image][0]) == name_key(video),
+                _common(image.parts[-2::-1], path.parts[-2::-1]),
+                _common(image.parts, near.parts),
+            )
+
+        fits = {image: fit(image) for image in found} if found[1:] else {found[0]: (True, 0, 0)}
+        best = max(fits.values())
+        return only_one([image for image in found if fits[image] == best], given)
+
+    def split_of(self, file: Path) -> str | None:
+        """As a folder above it says."""
+        return next(filter(None, map(split_named, file.relative_to(self.root).parts[:-1])), None)
+
+    def _with_videos(
+        self, folder: Path, parsed: dict[Path, tuple[str, int | None]]
+    ) -> dict[Path, tuple[str, int | None]]:
+        """A folder of one video's frames names it. In any other, each file's name does."""
+        parts = folder.relative_to(self.root).parts
+        telling = [part for part in parts if part.lower() not in GENERIC and not split_named(part)]
+        of_folder = telling[-1] if telling else self.root.absolute().name
+        is_one_video = len({video for video, _ in parsed.values()}) == 1 and folder.name in telling
+        return {
+            image: (of_folder if is_one_video or video.lower() in GENERIC else video, number)
+            for image, (video, number) in parsed.items()
+        }
+
+
+def only_one(images: list[Path], subject: str) -> Path:
+    """Copies of one image are as good as one."""
+    for other in images[1:]:
+        if content_hash(other) != content_hash(images[0]):
+            raise UserError(
+                f"{subject} could be {images[0]} or {other}. Keep one, or give the file with its "
+                "folder."
+            )
+    return images[0]
+
+
+def name_key(name: str) -> str:
+    """Spreadsheets drop leading zeros, people change case, and a Mac stores accents its own way."""
+    return natural(unicodedata.normalize("NFC", name))
+
+
+def _unprefixed(name: str) -> str:
+    return name[match.end() :] if (match := UPLOAD_PREFIX.match(name)) else name
+
+
+def _video_and_number(name: str) -> tuple[str, int | None]:
+    stem = name.rpartition(".")[0]
+    start = stem.rstrip("0123456789")
+    video = re.sub(r"[ _.-]frame$", "", start.rstrip(" _.-"), flags=re.IGNORECASE)
+    return (video, int(stem[len(start) :])) if 0 < len(stem) - len(start) < 19 else (stem, None)
+
+
+def _common(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    pairs = zip(map(name_key, first), map(name_key, second), strict=False)
+    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+
+
+def _files_under(root: Path) -> Iterator[Path]:
+    visited, count = set(), 0
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        is_repeat = (real := Path(folder).resolve()) in visited  # links can form a loop
+        visited.add(real)
+        subfolders[:] = [] if is_repeat else sorted(filter(_is_visible, subfolders))
+        if (count := count + len(names)) > FILES_IN_A_FOLDER:
+            raise UserError(f"{root} holds over {FILES_IN_A_FOLDER} files. Give the data's folder.")
+        if not is_repeat:
+            yield from (Path(folder, name) for name in filter(_is_visible, names))
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))
