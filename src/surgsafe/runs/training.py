@@ -19,6 +19,7 @@ from surgsafe.runs.folder import Provenance, RunFolder
 from surgsafe.runs.machine import Machine, plain_failures
 from surgsafe.runs.plan import Plan
 from surgsafe.runs.scoring import score_splits
+from surgsafe.runs.shared_detections import share_detections
 from surgsafe.runs.tracking import Tracking
 from surgsafe.runs.workshop import produce
 from surgsafe.tasks.base import Task
@@ -58,6 +59,7 @@ class Training:
         torch.manual_seed(plan.spec.seed)
         task = plan.spec.build_task(models).train()
         del models  # a method may keep only a part of them
+        share_detections(task, plan.spec, self.machine.cache_gb)
 
         with self.tracking.following(plan, draft) as loggers:
             self._fit(task, plan, draft, loggers)
