@@ -29,7 +29,8 @@ def intersection_area(first: Tensor, second: Tensor) -> Tensor:
 def rescale(boxes: Tensor, source: Size, target: Size = (1, 1)) -> Tensor:
     """Follow an image from one size to another; by default, to fractions of the image."""
     y_scale, x_scale = target[0] / source[0], target[1] / source[1]
-    return boxes * boxes.new_tensor([x_scale, y_scale, x_scale, y_scale])
+    x, y = boxes[..., 0::2] * x_scale, boxes[..., 1::2] * y_scale  # no tensor to send to a device
+    return torch.stack([x, y], dim=-1).flatten(-2)
 
 
 def jitter(boxes: Tensor, strength: float) -> Tensor:

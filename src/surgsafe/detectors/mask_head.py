@@ -6,8 +6,10 @@ from torch import Tensor, nn
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import roi_align
 
+from surgsafe.detectors.base import stack_padded
 from surgsafe.detectors.box_head import Samples
 from surgsafe.detectors.pyramid import Pyramid
+from surgsafe.detectors.suppression import without_padding
 from surgsafe.structures import CLASSES, Detections, Objects
 
 BINS = 14
@@ -24,10 +26,11 @@ class MaskHead(nn.Module):
     def forward(self, pyramid: Pyramid, detections: Detections) -> Tensor:
         """Each detection's mask within its box, [B, N, SIDE, SIDE]."""
         valid = detections.valid
-        boxes = [own[kept] for own, kept in zip(detections.boxes, valid, strict=True)]
-        masks = detections.boxes.new_zeros(*valid.shape, SIDE, SIDE)
-        masks[valid] = self._logits(pyramid, boxes, detections.labels[valid]).sigmoid().float()
-        return masks
+        boxes = list(map(without_padding, detections.boxes, valid))
+        labels = without_padding(detections.labels.flatten(), valid.flatten())
+        masks = self._logits(pyramid, boxes, labels).float().sigmoid()
+        by_frame = masks.split([len(own) for own in boxes])
+        return stack_padded(by_frame, valid.shape[1]) * valid[..., None, None]
 
     def loss(self, pyramid: Pyramid, samples: Samples, truth: Objects) -> Tensor:
         """Cross-entropy inside the positive samples, over the pixels that are not ignored."""

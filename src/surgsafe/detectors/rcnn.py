@@ -4,27 +4,24 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Annotated
 
+import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torchvision.models.detection import (
     FasterRCNN_ResNet50_FPN_Weights,
     MaskRCNN_ResNet50_FPN_Weights,
 )
-from torchvision.models.detection.anchor_utils import AnchorGenerator
-from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
-from torchvision.ops import batched_nms
 
 from surgsafe.boxes import sides
 from surgsafe.detectors.base import Detector, DetectorOutput, Weights, stack_padded
 from surgsafe.detectors.box_head import Cascade, Refined, Targets
 from surgsafe.detectors.mask_head import MaskHead
-from surgsafe.detectors.pyramid import Pyramid, PyramidNetwork
+from surgsafe.detectors.proposals import ProposalNetwork
+from surgsafe.detectors.pyramid import PyramidNetwork
+from surgsafe.detectors.suppression import best_boxes
 from surgsafe.settings import Fraction, Several
-from surgsafe.structures import Detections, Objects, Size, size_of
+from surgsafe.structures import CLASSES, Detections, Objects, Size, size_of
 from surgsafe.weights import load_strictly, torchvision_weights, under
-
-ASPECT_RATIOS = (0.5, 1.0, 2.0)
 
 
 class RCNN(Detector):
@@ -60,17 +57,8 @@ class RCNN(Detector):
         super().__init__("masks" if masks else "boxes", weights, width, max_detections)
         self.min_score, self.nms_iou = min_score, nms_iou
         self.pyramid = PyramidNetwork(backbone, strides, width)
-        sizes = [[scale * s for scale in anchor_scales] for s in (*strides, 2 * strides[-1])]
-        self.rpn = RegionProposalNetwork(
-            AnchorGenerator(sizes, [ASPECT_RATIOS] * len(sizes)),
-            RPNHead(width, len(anchor_scales) * len(ASPECT_RATIOS)),
-            fg_iou_thresh=anchor_iou,
-            bg_iou_thresh=0.3,
-            batch_size_per_image=256,
-            positive_fraction=0.5,
-            pre_nms_top_n=dict.fromkeys(["training", "testing"], max(proposals, 300)),
-            post_nms_top_n=dict.fromkeys(["training", "testing"], proposals),
-            nms_thresh=proposal_iou,
+        self.rpn = ProposalNetwork(
+            width, strides, anchor_scales, anchor_iou, proposals, proposal_iou
         )
         self.cascade = Cascade(width, hidden, samples, head_ious)
         self.mask_head = MaskHead(width) if masks else None
@@ -78,9 +66,9 @@ class RCNN(Detector):
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
         pyramid, size = self.pyramid(images), size_of(images)
         targets = None if truth is None else _as_targets(truth)
-        proposals, losses = self._propose(pyramid, size, targets)
+        proposals, losses = self.rpn(pyramid, size, targets)
         refined, box_losses, samples = self.cascade(pyramid, proposals, size, targets)
-        detections = self._detect(refined, [len(own) for own in proposals])
+        detections = self._detect(refined, [len(own) for own in proposals], size)
         if self.mask_head:
             detections = detections._replace(masks=self.mask_head(pyramid, detections))
             if truth is not None:
@@ -107,31 +95,28 @@ class RCNN(Detector):
         for prefix, part in parts:
             load_strictly(part, under(prefix, state), copy or source)  # type: ignore[arg-type]
 
-    def _propose(
-        self, pyramid: Pyramid, size: Size, targets: Targets | None
-    ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        coarsest, stride = pyramid.maps[-1], pyramid.strides[-1]
-        levels = dict(enumerate([*pyramid.maps, coarsest[..., ::2, ::2]]))
-        padded = coarsest.new_empty(0, *(side * stride for side in size_of(coarsest)))
-        self.rpn.train(targets is not None)  # this flag is how torchvision asks for losses
-        return self.rpn(ImageList(padded, [size] * len(coarsest)), levels, targets)
-
-    def _detect(self, refined: Refined, counts: list[int]) -> Detections:
-        probabilities = refined.logits.softmax(dim=1)
-        frames = map(self._keep_best, probabilities.split(counts), refined.boxes.split(counts))
-        boxes, labels, scores, probabilities = (
-            stack_padded(field, self.max_detections) for field in zip(*frames, strict=True)
+    def _detect(self, refined: Refined, counts: list[int], size: Size) -> Detections:
+        frames = zip(
+            refined.logits.softmax(dim=1).split(counts), refined.boxes.split(counts), strict=True
         )
+        found = zip(*(self._keep_best(*frame, size) for frame in frames), strict=True)
+        boxes, labels, scores, probabilities = map(torch.stack, found)
         return Detections(boxes, labels, scores, probabilities)
 
-    def _keep_best(self, probabilities: Tensor, boxes: Tensor) -> tuple[Tensor, ...]:
+    def _keep_best(self, probabilities: Tensor, boxes: Tensor, size: Size) -> tuple[Tensor, ...]:
         """Suppress overlaps within each class of one frame; return the fields of `Detections`."""
-        plausible = (probabilities >= self.min_score) & (sides(boxes) >= 1).all(dim=-1)
-        plausible[:, 0] = False
-        proposal, labels = plausible.nonzero(as_tuple=True)
-        boxes, scores = boxes[proposal, labels], probabilities[proposal, labels]
-        best = batched_nms(boxes, scores, labels, self.nms_iou)[: self.max_detections]
-        return boxes[best], labels[best], scores[best], probabilities[proposal[best]]
+        # Padding reads an added row of zeros, which serves a frame with no proposals too.
+        probabilities, boxes = (
+            stack_padded([own], len(own) + 1)[0] for own in (probabilities, boxes)
+        )
+        scores, boxes = probabilities.flatten(), boxes.flatten(0, 1)
+        labels = torch.arange(len(CLASSES), device=scores.device).repeat(len(probabilities))
+        plausible = (labels > 0) & (scores >= self.min_score) & (sides(boxes) >= 1).all(dim=-1)
+        best, valid = best_boxes(
+            boxes, scores, labels, plausible, self.nms_iou, self.max_detections, size
+        )
+        best = torch.where(valid, best, len(scores) - len(CLASSES))
+        return boxes[best], labels[best], scores[best], probabilities[best // len(CLASSES)]
 
 
 def _as_targets(truth: Objects) -> Targets:

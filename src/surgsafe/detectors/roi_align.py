@@ -5,6 +5,7 @@ sampling is linear and separable, so both functions here give its numbers from p
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -60,13 +61,18 @@ def crop_boxes(
     pixels = start + rows * width.view(-1, 1, 1, 1, 1) + columns
     weights = row_weights * column_weights / SAMPLES_PER_BIN**2
     taps_per_bin = 4 * SAMPLES_PER_BIN**2
-    crops = F.embedding_bag(
-        pixels.reshape(-1, taps_per_bin),
-        table.flatten(0, 1),
-        per_sample_weights=weights.reshape(-1, taps_per_bin).to(table.dtype),
-        mode="sum",
+    crops = _weighted_rows(
+        table.flatten(0, 1), pixels.reshape(-1, taps_per_bin), weights.reshape(-1, taps_per_bin)
     )
     return crops.view(-1, bins, bins, table.shape[2]).permute(0, 3, 1, 2)
+
+
+def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """The weighted sum of some rows [n, k] of a table, [n, C]."""
+    if torch.compiler.is_exporting():  # in ONNX, embedding_bag becomes a loop over n
+        terms = (table[rows[:, tap]] * weights[:, tap, None] for tap in range(rows.shape[1]))
+        return reduce(torch.add, terms)
+    return F.embedding_bag(rows, table, per_sample_weights=weights.to(table.dtype), mode="sum")
 
 
 def _axis_weights(start: Tensor, end: Tensor, length: int) -> Tensor:
@@ -74,7 +80,7 @@ def _axis_weights(start: Tensor, end: Tensor, length: int) -> Tensor:
     count = (end - start).ceil()[..., None]
     sample = torch.arange(length + 1, device=start.device)
     points = start[..., None] + (sample + 0.5) * (end - start)[..., None] / count.clamp(min=1)
-    pixels, weights = _bilinear_taps(points, start.new_tensor(length))
+    pixels, weights = _bilinear_taps(points, start.new_full((), length))
     weights = weights * ((sample < count) / count.clamp(min=1))[..., None]
     totals = weights.new_zeros(*start.shape, length)
     return totals.scatter_add(-1, pixels.flatten(-2), weights.flatten(-2))

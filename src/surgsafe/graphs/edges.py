@@ -23,7 +23,9 @@ def best_edges(scores: Tensor, nodes: Tensor, per_node: int) -> Edges:
 
     candidates = all_pairs(nodes)
     kept = candidates.valid & of_pairs(chosen | chosen.mT, candidates)
-    order = kept.int().argsort(dim=1, descending=True, stable=True)[:, : slots * per_node]
+    count = kept.shape[1]
+    priority = kept * count - torch.arange(count, device=kept.device)  # ONNX has no stable sort
+    order = priority.topk(min(slots * per_node, count)).indices
     return Edges(candidates.pairs.take_along_dim(order[..., None], dim=1), kept.gather(1, order))
 
 

@@ -1,6 +1,7 @@
 """The graph network of Dhamo et al. (2020), for undirected edges."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.nn import GraphNorm, global_mean_pool
 from torch_geometric.utils import scatter
@@ -45,8 +46,7 @@ class GNN(nn.Module):
         # The batch becomes one sparse graph. Padded edges meet at a spare last node, and that
         # node and the padded ones make up a spare last graph, so padding reaches no frame.
         frames, slots, width = node_features.shape
-        graph_of_node = _graph_of_node(nodes)
-        graph_of_node = torch.cat([graph_of_node, graph_of_node.new_tensor([frames])])
+        graph_of_node = F.pad(_graph_of_node(nodes), (0, 1), value=frames)
         first_slot = slots * torch.arange(frames, device=nodes.device).view(-1, 1, 1)
         pairs = torch.where(edges.valid[..., None], first_slot + edges.pairs, frames * slots)
 
