@@ -42,7 +42,7 @@ def export(frames, path, name_of):
                     "image_id": index,
                     "category_id": instance.label - 1,
                     "bbox": [x1, y1, x2 - x1, y2 - y1],
-                    "segmentation": forms[len(annotations) % 2],
+                    "segmentation": forms[instance.label % 2],
                 }
             )
     categories = [{"id": n, "name": c.replace("_", " ").title()} for n, c in enumerate(CLASSES[1:])]
@@ -123,6 +123,18 @@ def prefixes_in_the_export_alone(root, originals):
     )
 
 
+def a_cvat_export_for_each_video(root, originals):
+    shutil.rmtree(root / "annotations")
+    for video, name in NAMES.items():
+        (root / name / "images").mkdir(parents=True)
+        (root / "frames" / name).rename(root / name / "images/default")
+        export(
+            [frame for frame in originals["masks"] if frame.video == video],
+            root / name / "annotations/instances_default.json",
+            lambda frame: f"frame_{frame.number:06d}.jpg",
+        )
+
+
 def rows_by_file(root, _):
     def change(sheet):
         files = sheet.pop("video") + sheet.pop("frame").map("\\frame_{:06d}.JPG".format)
@@ -137,7 +149,7 @@ def a_german_spreadsheet(root, _):
         return pd.concat([sheet[::-1], sheet[:2]]).rename(columns=str.upper)
 
     rewrite_sheet(root, change, sep=";", decimal=",", encoding="utf-8-sig")
-    (root / "labels.csv").rename(root / "Bewertung.CSV")
+    (root / "labels.csv").rename(root / "annotations/Bewertung.CSV")
 
 
 def litter(root, _):
@@ -149,7 +161,15 @@ def litter(root, _):
 
 
 @pytest.mark.parametrize(
-    "form", [label_studio, prefixes_in_the_export_alone, rows_by_file, a_german_spreadsheet, litter]
+    "form",
+    [
+        label_studio,
+        a_cvat_export_for_each_video,
+        prefixes_in_the_export_alone,
+        rows_by_file,
+        a_german_spreadsheet,
+        litter,
+    ],
 )
 def test_another_form_changes_nothing(own, originals, form):
     before = fingerprints(own)
@@ -219,7 +239,11 @@ def test_faults_of_rows_are_named_by_line(own):
 def test_an_image_that_could_be_of_several_videos_is_not_guessed(own):
     with editing(own / "annotations/instances_default.json") as content:
         content["images"][0]["file_name"] = "frame_015000.jpg"
-    assert "frame_015000.jpg could be" in refusal("data", "check", own)
+        content["images"][1]["file_name"] = "case 3/frame_000007.jpg"
+    shutil.copy(own / "frames/case 4/frame_015000.jpg", own / "frames/case 4/frame_000007.jpg")
+    message = refusal("data", "check", own)
+    assert "frame_015000.jpg could be" in message
+    assert "has no image case 3/frame_000007.jpg" in message
 
 
 def test_the_history_of_frames_needs_their_rate(own, tmp_path):

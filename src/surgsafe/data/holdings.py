@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path, PureWindowsPath
 
 from surgsafe.data.splits import natural, split_named
@@ -28,38 +28,38 @@ class Holdings:
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         # A date looks like an upload's prefix too, but is shared by the frames of its video.
         prefixes = Counter(image.name[:8] for image in images)
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._by_name: dict[str, dict[Path, list[Path]]] = defaultdict(dict)  # then by folder
         parsed: dict[Path, dict[Path, tuple[str, int | None]]] = defaultdict(dict)
         for image in images:
             name = _unprefixed(image.name) if prefixes[image.name[:8]] == 1 else image.name
             for spelling in {name_key(image.name), name_key(name)}:
-                self._by_name[spelling].append(image)
+                self._by_name[spelling].setdefault(image.parent, []).append(image)
             parsed[image.parent][image] = _video_and_number(name)
         self.images: dict[Path, tuple[str, int | None]] = {}  # the video and number of each
+        self._folders_under: dict[str, set[Path]] = defaultdict(set)  # any folder of that name
         for folder, own in parsed.items():
+            for part in folder.relative_to(root).parts:
+                self._folders_under[name_key(part)].add(folder)
             self.images |= self._with_videos(folder, own)
 
     def find_image(self, given: str, near: Path, video: str | None = None) -> Path:
         """By a name that may have backslashes, folders that are long gone, or an upload's prefix.
 
-        Of several with that name, the best matches `video`, then `given`'s folders, then `near`'s.
+        Among several of that name, `video` decides, then the folders of `given`, then of `near`.
         """
         path = PureWindowsPath(given)
         names = map(name_key, (path.name, _unprefixed(path.name)))
-        found = next((self._by_name[name] for name in names if name in self._by_name), None)
-        if not found:
+        found = next((self._by_name[name] for name in names if name in self._by_name), {})
+        # Every video may have a frame_000001.jpg, so another video's must not stand in for it.
+        needs_folder = not _is_telling(_video_and_number(_unprefixed(path.name))[0])
+        folders: Set[Path] = found.keys()
+        for hint in (video or "", *path.parts[-2::-1], *near.relative_to(self.root).parts[::-1]):
+            if under := self._folders_under.get(name_key(hint)):
+                is_binding = needs_folder and _is_telling(hint)
+                folders = folders & under or (set() if is_binding else folders)
+        if not folders:
             raise UserError(f"{self.root} has no image {given}. Correct the name, or add the file.")
-
-        def fit(image: Path) -> tuple[bool, int, int]:
-            return (
-                video is not None and name_key(self.images[image][0]) == name_key(video),
-                _common(image.parts[-2::-1], path.parts[-2::-1]),
-                _common(image.parts, near.parts),
-            )
-
-        fits = {image: fit(image) for image in found} if found[1:] else {found[0]: (True, 0, 0)}
-        best = max(fits.values())
-        return only_one([image for image in found if fits[image] == best], given)
+        return only_one(sorted(image for folder in folders for image in found[folder]), given)
 
     def split_of(self, file: Path) -> str | None:
         """As a folder above it says."""
@@ -70,11 +70,11 @@ class Holdings:
     ) -> dict[Path, tuple[str, int | None]]:
         """A folder of one video's frames names it. In any other, each file's name does."""
         parts = folder.relative_to(self.root).parts
-        telling = [part for part in parts if part.lower() not in GENERIC and not split_named(part)]
+        telling = [part for part in parts if _is_telling(part)]
         of_folder = telling[-1] if telling else self.root.absolute().name
         is_one_video = len({video for video, _ in parsed.values()}) == 1 and folder.name in telling
         return {
-            image: (of_folder if is_one_video or video.lower() in GENERIC else video, number)
+            image: (of_folder if is_one_video or not _is_telling(video) else video, number)
             for image, (video, number) in parsed.items()
         }
 
@@ -106,9 +106,8 @@ def _video_and_number(name: str) -> tuple[str, int | None]:
     return (video, int(stem[len(start) :])) if 0 < len(stem) - len(start) < 19 else (stem, None)
 
 
-def _common(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    pairs = zip(map(name_key, first), map(name_key, second), strict=False)
-    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+def _is_telling(name: str) -> bool:
+    return name.lower() not in GENERIC and not split_named(name)
 
 
 def _files_under(root: Path) -> Iterator[Path]:

@@ -86,8 +86,12 @@ class LabelledData(FrameData):
         videos = groupby(self.frames[split], key=lambda frame: frame.video)
         return [self._set.identity(list(frames)) for _, frames in videos]
 
+    def name_of(self, video: int) -> str:
+        """What the user calls the video that frames and batches give this number."""
+        return self._set.name_of(video)
+
     def with_names(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        return predictions.assign(video=predictions["video"].map(self._set.name_of))
+        return predictions.assign(video=predictions["video"].map(self.name_of))
 
     def own_scores(self, split: str, predictions: pd.DataFrame) -> dict[str, float]:
         return self._set.own_scores(self.frames[split], predictions)

@@ -25,8 +25,11 @@ _COCO_SIGN = re.compile(rb'"(images|annotations)"\s*:')
 
 
 def find_sheets(root: Path) -> list[Path]:
-    """labels.csv or, failing that, each CSV file at the top that mentions the first criterion."""
-    tables = [path for path in sorted(root.glob("[!.~]*")) if path.suffix.lower() in _TABLES]
+    """labels.csv or, failing that, each CSV file that mentions the first criterion."""
+    files = (
+        path for folder in ("", "labels", "annotations") for path in (root / folder).glob("[!.~]*")
+    )
+    tables = sorted(path for path in files if path.suffix.lower() in _TABLES)
     named = [path for path in tables if path.stem.lower() == "labels"]
     return named or [path for path in tables if _begins_with(path, _SHEET_SIGN)]
 
