@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,25 +10,25 @@ from torch import Tensor, nn
 from surgsafe.structures import size_of
 
 
-class Condition(NamedTuple):
+class Condition:
     """An image of C channels, each a weighted sum of M maps. It is never formed.
 
     Painting gives a thousand channels from a few masks. Convolution and pooling are linear, so
     the weights can go into the kernel, and the maps take the channels' place.
     """
 
-    maps: Tensor  # [B, M, h, w]
-    weights: Tensor  # [B, C, M]
+    def __init__(self, maps: Tensor, weights: Tensor) -> None:
+        self.maps, self.weights = maps, weights  # [B, M, h, w] and [B, C, M]
+        self._patches = F.unfold(maps, kernel_size=3, padding=1).mT  # [B, h x w, M x 9]
 
     def halved(self) -> "Condition":
-        return self._replace(maps=F.avg_pool2d(self.maps, 2))
+        return Condition(F.avg_pool2d(self.maps, 2), self.weights)
 
     def convolved(self, conv: nn.Conv2d) -> Tensor:
         """What a padded 3x3 convolution makes of the image, [B, O, h, w]."""
         assert conv.bias is not None
         kernels = torch.einsum("oyxc,bcm->bmyxo", conv.weight.permute(0, 2, 3, 1), self.weights)
-        patches = F.unfold(self.maps, kernel_size=3, padding=1)
-        cells = torch.baddbmm(conv.bias, patches.mT, kernels.flatten(1, 3))
+        cells = torch.baddbmm(conv.bias, self._patches, kernels.flatten(1, 3))
         return cells.unflatten(1, size_of(self.maps)).permute(0, 3, 1, 2)
 
 
