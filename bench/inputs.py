@@ -11,6 +11,7 @@ from typing import Any
 
 import av
 import numpy as np
+from PIL import Image
 
 from bench.timing import surgsafe
 from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
@@ -26,6 +27,7 @@ from surgsafe.tables.definition import read_table
 
 SIZE = 480, 854
 VIDEOS, SECONDS = 8, 60  # of the phantom that larger sets repeat
+GRAIN = 0.12
 FRAME_RATE, BIT_RATE, LOOP_SECONDS = 25, 2_500_000, 5
 TEST_FRAMES, TEST_VIDEOS = 1799, 40  # as in Endoscapes
 UNTRAINED = [
@@ -68,12 +70,22 @@ class Inputs:
 
     @property
     def _phantom(self) -> Path:
-        return self._once("phantom", lambda out: write_phantom(out, VIDEOS, SECONDS, SIZE[0]))
+        return self._once("phantom", _draw_frames)
 
     def _once(self, name: str, make: Callable[[Path], None]) -> Path:
         if not (self.folder / name).exists():
             make(self.folder / name)
         return self.folder / name
+
+
+def _draw_frames(out: Path) -> None:
+    """Grain makes each JPEG as large as a real one, about 125 kB, and so as slow to read."""
+    grain = Image.fromarray(np.random.default_rng(0).integers(256, size=(*SIZE, 3), dtype=np.uint8))
+    with atomic_folder(out) as root:
+        write_phantom(root, VIDEOS, SECONDS, SIZE[0])
+        for path in list(root.glob("*/*.jpg")):
+            with Image.open(path) as smooth:
+                Image.blend(smooth, grain, GRAIN).save(path, quality=90)
 
 
 def _repeat_set(source: Path, copies: int, out: Path) -> None:
