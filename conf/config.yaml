@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - data: endoscapes
-  - stage: [detection, cvs, rsd]
+  - stage: [detection, cvs, rsd, modern]
   - detector: faster_rcnn
   - classifier: resnet18
   - loss: smooth_l1
@@ -18,6 +18,7 @@ defaults:
 seed: 0
 runs: runs  # the folder that holds run folders
 force: false  # train again, even if the run is finished
+allow_seen_videos: false  # build on a run that has seen this one's validation or test videos
 dry_run: false  # list what is done and what is left
 machine:
   _target_: surgsafe.runs.machine.Machine
@@ -45,6 +46,7 @@ job:
   run: ${run}
   runs: ${runs}
   force: ${force}
+  allow_seen_videos: ${allow_seen_videos}
   dry_run: ${dry_run}
   only: ${only}
   machine: ${machine}

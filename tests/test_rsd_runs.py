@@ -16,7 +16,8 @@ from surgsafe.data.clips import Clip
 from surgsafe.data.phantom.cholec80 import write_phantom
 from surgsafe.data.phases import PHASES
 from surgsafe.metrics.segmentation import tc_measure
-from surgsafe.rsd.alexnet import LAYERS, AlexNet
+from surgsafe.rsd.alexnet import AlexNet
+from surgsafe.rsd.cnn import LAYERS
 from surgsafe.rsd.sampler import TemporalModel
 from surgsafe.runs.folder import RunFolder
 from surgsafe.tasks.segmentation import SegmentationTask

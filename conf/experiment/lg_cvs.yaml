@@ -1,6 +1,6 @@
 # @package _global_
 experiment: lg_cvs
-run: ${stage2_run}
+run: ${cvs_run}
 stage2_run:
   about: {detector: "${detector_name}"}
   needs: {detector: "${detector_run}"}

@@ -1,6 +1,6 @@
 # @package _global_
 experiment: resnet50
-run: ${stage2_run}
+run: ${cvs_run}
 
 model:
   _target_: surgsafe.cvs.classifier.Classifier

@@ -10,6 +10,9 @@ network:
   width: 96
   hidden: 128
   presence: true
+  encoder: vit_small_patch14_dinov2.lvd142m
+  encoder_size: [224, 392]
+  encoder_frozen: 0.5
   painted_score: 0.3
   transformer: {layers: 2, detr_queries: 30, mask_queries: 20, mask_points: 1024}
   rcnn:
@@ -25,7 +28,7 @@ network:
 
 augmentation: {operations: 2, magnitude: 5, zoom: 0.5}
 
-batch_size: {stage1: 4, stage2: 8}
+batch_size: {stage1: 4, stage2: 8, encoder: 8}
 
 stage1:
   optimizer: adamw
@@ -45,6 +48,15 @@ stage2:
   epochs: 6
   warmup_steps: 20
   cosine: true
+
+encoder: {recompute: false}
+encoder_training:
+  lr: 5e-4
+  layer_decay: 0.85
+  averaged_epochs: 2
+  epochs: 12
+  warmup_steps: 30
+  validate_every: 4
 
 reconstructor:
   size: [32, 48]

@@ -10,6 +10,9 @@ network:
   width: 32
   hidden: 16
   presence: false
+  encoder: test_vit
+  encoder_size: [64, 112]
+  encoder_frozen: 0
   painted_score: 0
   transformer: {layers: 1, detr_queries: 16, mask_queries: 16, mask_points: 64}
   rcnn:
@@ -23,9 +26,11 @@ network:
     min_score: 0.05
     nms_iou: 0.3
 
-batch_size: {stage1: 8, stage2: 8}
+batch_size: {stage1: 8, stage2: 8, encoder: 8, head: 8}
 stage1: {epochs: 2, max_batches: 2}
 stage2: {epochs: 2, max_batches: 2}
+encoder_training: {epochs: 2, max_batches: 2, warmup_steps: 0}
+head_training: {epochs: 2, max_batches: 2}
 
 reconstructor:
   size: [16, 24]

@@ -13,10 +13,17 @@ cnn:
   dropout: 0.5
   colour_jitter: 0
 
+encoder_cnn:  # in its place, given a `backbone`
+  _target_: surgsafe.rsd.cnn.EncoderNetwork
+  backbone: ${other_backbone}
+  width: 512
+  dropout: 0.5
+frame_network: ${unless_null:${backbone},${encoder_cnn},${cnn}}
+
 cnn_lstm:
   _target_: surgsafe.rsd.network.SequenceNetwork
   _partial_: true
-  cnn: ${cnn}
+  cnn: ${frame_network}
   hidden: 512
   stride: ${sampling.stride}
 
@@ -50,7 +57,7 @@ coherence_run:
   data: ${merge:${data},${tuples}}
   task:
     _target_: surgsafe.tasks.coherence.CoherenceTask
-    model: ${cnn}
+    model: ${frame_network}
     schedule: ${coherence_training}
 
 segmentation_training:

@@ -26,7 +26,16 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     with fetching(f"the weights in {path}", "Give a whole .safetensors or .pth state dict."):
         if path.suffix == ".safetensors":
             return load_file(path)
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
+        return dict(_tensors(torch.load(path, map_location="cpu", weights_only=True)))
+
+
+def _tensors(stored: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """A training checkpoint nests its weights, under keys such as `state_dict`."""
+    for key, value in stored.items():
+        if isinstance(value, Tensor):
+            yield f"{prefix}{key}", value
+        elif isinstance(value, Mapping):
+            yield from _tensors(value, f"{prefix}{key}.")
 
 
 def torchvision_weights(

@@ -6,7 +6,17 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from surgsafe.commands import cache, data, evaluate, picture, predict, table, train
+from surgsafe.commands import (
+    cache,
+    data,
+    evaluate,
+    export,
+    picture,
+    predict,
+    submission,
+    table,
+    train,
+)
 from surgsafe.errors import UserError
 
 
@@ -16,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         description="Gallbladder surgery video analysis. Research software, not a medical device.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (train, evaluate, predict, table, picture, data, cache):
+    for command in (train, evaluate, predict, table, picture, export, submission, data, cache):
         command.register(commands)
     arguments, unknown = parser.parse_known_args(argv)
     if unknown and "hydra_arguments" not in arguments:

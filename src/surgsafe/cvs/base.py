@@ -28,6 +28,11 @@ class CanvasShape(NamedTuple):
     feature_width: int  # F
     objects_per_region: int = 1  # widens the bottleneck, so that all methods' codes are one size
 
+    @classmethod
+    def of_whole_frame(cls, feature_width: int) -> "CanvasShape":
+        """No layout, and one feature that stands in for a graph's 16 nodes."""
+        return cls(0, feature_width, 16)
+
 
 class CVSMethod(nn.Module, ABC):
     """Scores the three criteria from images alone, so no true box can reach a score."""
@@ -38,9 +43,10 @@ class CVSMethod(nn.Module, ABC):
     @abstractmethod
     def forward(self, images: Tensor) -> Assessment: ...
 
-    @abstractmethod
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
-        """Lay out an assessment of images of `image_size` on a grid of `size`."""
+        """Lay out an assessment on a grid of `size`. By default, one feature covers the frame."""
+        everywhere = assessment.features.new_ones(len(assessment.features), 1, *size)
+        return Canvas(everywhere[:, :0], everywhere)
 
     def follow(self, images: Tensor, past: Tensor | None) -> tuple[Assessment, Tensor | None]:
         """Assess the next seconds of a video, and say what to remember of them."""
@@ -52,3 +58,18 @@ class CVSMethod(nn.Module, ABC):
 
     def load_pretrained(self) -> None:
         """Load any weights that training starts from, other than the detector's."""
+
+
+class TwoPartMethod(CVSMethod):
+    """A method whose head can learn alone, on features that are computed once."""
+
+    @abstractmethod
+    def embed(self, images: Tensor) -> Tensor:
+        """The features of each frame, [B, F]."""
+
+    @abstractmethod
+    def judge(self, windows: Tensor) -> Tensor:
+        """The logits, from the features of each frame's last seconds, [B, seconds, F].
+
+        The frame itself comes last. A second without a picture is NaN.
+        """

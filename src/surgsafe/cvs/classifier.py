@@ -3,10 +3,8 @@
 from torch import Tensor, nn
 
 from surgsafe.backbone import ImageNetwork, standardise
-from surgsafe.cvs.base import Assessment, Canvas, CanvasShape, CVSMethod
-from surgsafe.structures import CRITERIA, Detections, Size
-
-GRAPH_NODES = 16  # one pooled feature stands in for this many in reconstruction
+from surgsafe.cvs.base import Assessment, CanvasShape, CVSMethod
+from surgsafe.structures import CRITERIA, Detections
 
 
 class Classifier(CVSMethod):
@@ -15,7 +13,7 @@ class Classifier(CVSMethod):
         self.backbone, self.pretrained = backbone, pretrained
         self.embedding_width = backbone.channels[-1]
         self.classifier = nn.Linear(backbone.channels[-1], len(CRITERIA))
-        self.canvas_shape = CanvasShape(0, backbone.channels[-1], GRAPH_NODES)
+        self.canvas_shape = CanvasShape.of_whole_frame(self.embedding_width)
 
     def load_pretrained(self) -> None:
         if self.pretrained:
@@ -27,8 +25,3 @@ class Classifier(CVSMethod):
     def assess(self, inputs: Tensor, detections: Detections | None = None) -> Assessment:
         pooled = self.backbone(inputs)[-1].mean(dim=(2, 3))
         return Assessment(self.classifier(pooled), pooled[:, None], detections, embedding=pooled)
-
-    def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
-        """No layout: the pooled feature covers the frame."""
-        everywhere = assessment.features.new_ones(len(assessment.features), 1, *size)
-        return Canvas(everywhere[:, :0], everywhere)

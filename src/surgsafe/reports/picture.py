@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from surgsafe.cvs.base import Assessment
-from surgsafe.data.dataset import collate
+from surgsafe.data.dataset import FrameDataset, collate
 from surgsafe.errors import UserError
 from surgsafe.reports.figure import save
 from surgsafe.reports.overlay import CLASS_COLOURS, CLASS_NAMES, boxes_of, links_of
@@ -47,7 +47,7 @@ def spread_of_frames(run: RunFolder, data_root: Path, split: str, count: int) ->
     data = run.read_spec().data_at(data_root)
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
-    dataset = data.scoring_loader(split).dataset
+    dataset = FrameDataset(data.frames[split], data.size)
     return collate([dataset[ranked[n]] for n in np.linspace(0, len(ranked) - 1, count).astype(int)])
 
 

@@ -84,8 +84,10 @@ def _resolved(node: DictConfig) -> Any:
 
 
 def _merged(*nodes: DictConfig | dict[str, Any]) -> dict[str, Any]:
-    plain = (node if isinstance(node, dict) else _resolved(node) for node in nodes)
-    return {key: value for node in plain for key, value in node.items()}
+    def plain(value: Any) -> Any:
+        return _resolved(value) if isinstance(value, DictConfig) else value
+
+    return {key: plain(value) for node in nodes for key, value in plain(node).items()}
 
 
 def _chosen(switch: object, if_on: object, if_off: object) -> object:
@@ -94,7 +96,12 @@ def _chosen(switch: object, if_on: object, if_off: object) -> object:
     return if_on if switch else if_off
 
 
+def _unless_null(setting: object, if_given: object, if_null: object) -> object:
+    return if_null if setting is None else if_given
+
+
 # A cluster's job receives these from the sweep, and then imports this module too.
 OmegaConf.register_new_resolver("if", _chosen, replace=True)
+OmegaConf.register_new_resolver("unless_null", _unless_null, replace=True)
 OmegaConf.register_new_resolver("equal", operator.eq, replace=True)
 OmegaConf.register_new_resolver("merge", _merged, replace=True)

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import pandas as pd
 import torch
-from lightning import LightningModule
+from lightning import Callback, LightningModule
 from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 
 from surgsafe.errors import UserError
+from surgsafe.tasks.averaging import WeightAveraging
 from surgsafe.tasks.schedule import Schedule
 
 
@@ -85,6 +86,10 @@ class Task(LightningModule, ABC):
         self.validation_scores = self.score(outcomes)
         logged = {f"val/{name}": score for name, score in self.validation_scores.items()}
         self.log_dict(logged, sync_dist=True)
+
+    def configure_callbacks(self) -> list[Callback]:
+        epochs = self.schedule.averaged_epochs
+        return [WeightAveraging(epochs)] if epochs else []
 
     def configure_optimizers(self) -> Any:
         steps = int(self.trainer.estimated_stepping_batches)

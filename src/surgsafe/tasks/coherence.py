@@ -5,7 +5,7 @@ from typing import Self
 import pandas as pd
 from torch import Tensor
 
-from surgsafe.rsd.alexnet import AlexNet
+from surgsafe.rsd.cnn import FrameNetwork
 from surgsafe.rsd.losses import temporal_coherence
 from surgsafe.tasks.base import Task
 from surgsafe.tasks.schedule import Schedule
@@ -16,9 +16,9 @@ Batch = tuple[list[str], Tensor]  # videos' names, and frames [B, 4, 3, H, W]
 class CoherenceTask(Task):
     revision = 1
     chosen_by, more_is_better = "coherence_loss", False
-    model: AlexNet
+    model: FrameNetwork
 
-    def __init__(self, model: AlexNet, schedule: Schedule) -> None:
+    def __init__(self, model: FrameNetwork, schedule: Schedule) -> None:
         super().__init__(model, schedule)
 
     def load_pretrained(self) -> None:

@@ -1,7 +1,7 @@
 """Stage 2: train any CVS method, with or without reconstruction."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -13,13 +13,14 @@ from surgsafe.cvs.calibration import Calibration
 from surgsafe.cvs.reconstruction import Reconstruction
 from surgsafe.metrics.cvs import columns, cvs_scores
 from surgsafe.metrics.detection import box_scores
+from surgsafe.metrics.raters import rater_agreement
 from surgsafe.structures import Detections, Frames, is_achieved
 from surgsafe.tasks.base import Task
 from surgsafe.tasks.schedule import Schedule
 
 
 class Outcome(NamedTuple):
-    frames: Frames
+    frames: Any  # Frames, or at least their `keys` and `votes`
     logits: Tensor
     detections: Detections | None
 
@@ -93,7 +94,8 @@ class CVSTask(Task):
         """The CVS scores, then those of the method's detector on the frames that have boxes."""
         found = [(one.frames, one.detections) for one in outcomes if one.detections is not None]
         thresholds = self.calibration.thresholds.cpu()
-        return cvs_scores(self.tabulate(outcomes), thresholds) | box_scores(found)
+        scores = cvs_scores(self.tabulate(outcomes), thresholds)
+        return scores | rater_agreement(_joined(outcomes)[1]) | box_scores(found)
 
     def tabulate(self, outcomes: list[Outcome]) -> pd.DataFrame:
         logits, votes = _joined(outcomes)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from surgsafe.data.clips import Clip
 from surgsafe.metrics.duration import duration_scores, with_baselines
-from surgsafe.rsd.alexnet import LAYERS
 from surgsafe.rsd.auxiliary import Auxiliary
+from surgsafe.rsd.cnn import LAYERS
 from surgsafe.rsd.interval import Interval
 from surgsafe.rsd.losses import SmoothL1
 from surgsafe.rsd.models import DurationModel, SequenceModel
@@ -18,7 +18,7 @@ from surgsafe.rsd.network import UNITS_PER_MINUTE
 from surgsafe.tasks.schedule import Schedule
 from surgsafe.tasks.sequence import SequenceTask
 
-HANDED_ON = list(LAYERS).index("fc1") + 1
+HANDED_ON = LAYERS.index("fc1") + 1
 
 
 class RSDTask(SequenceTask):

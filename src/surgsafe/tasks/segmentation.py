@@ -14,9 +14,9 @@ from surgsafe.data.phases import PHASES
 from surgsafe.errors import UserError
 from surgsafe.metrics.segmentation import commonest_phases, tc_measure
 from surgsafe.progress import progress_bar
-from surgsafe.rsd.alexnet import LAYERS, AlexNet
 from surgsafe.rsd.appearance import log_likelihoods
 from surgsafe.rsd.auxiliary import Segments
+from surgsafe.rsd.cnn import LAYERS, FrameNetwork
 from surgsafe.rsd.models import Segmenter
 from surgsafe.rsd.sampler import TemporalModel
 from surgsafe.tasks.schedule import Schedule
@@ -40,7 +40,7 @@ class SegmentationTask(SequenceTask):
     def __init__(
         self,
         model: Segmenter,
-        start_from: AlexNet,
+        start_from: FrameNetwork,
         temporal_model: TemporalModel,
         schedule: Schedule,
         sweeps: PositiveInt = 5,

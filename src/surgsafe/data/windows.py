@@ -1,0 +1,33 @@
+"""Labelled frames as the paths of their last seconds, for heads that learn on cached features."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from surgsafe.data.labelled_module import LabelledData
+from surgsafe.data.records import Frame, votes_of
+from surgsafe.structures import Size
+
+
+class Windows(NamedTuple):
+    """A batch whose images have not been read."""
+
+    images: list[list[Path | None]]  # for each frame: a path a second, its own last
+    size: Size
+    keys: Tensor  # as in `Frames`
+    votes: Tensor
+
+
+class WindowData(LabelledData):
+    """Each window has `history` seconds before its frame. Nothing is augmented."""
+
+    def _loader(self, frames: list[Frame], batch_size: int, *_: Any) -> DataLoader:  # type: ignore[override]
+        return DataLoader(frames, batch_size, collate_fn=self._windows, generator=torch.Generator())  # type: ignore[arg-type]
+
+    def _windows(self, frames: list[Frame]) -> Windows:
+        images = [[*self.history(frame, self.history_seconds), frame.image] for frame in frames]
+        keys = torch.tensor([[frame.video, frame.number] for frame in frames])
+        return Windows(images, self.size, keys, votes_of(frames))
