@@ -67,7 +67,7 @@ def test_weights_that_do_not_fit_or_are_ambiguous_are_refused(tmp_path):
     state = timm.create_model("test_vit").state_dict()
     torch.save({"student": state, "teacher": state}, tmp_path / "two.pth")
     torch.save({key: state[key] for key in state if "blocks.3" not in key}, tmp_path / "part.pth")
-    for name, message in [("two.pth", "student, teacher"), ("part.pth", "its architecture")]:
+    for name, message in [("two.pth", "student, teacher"), ("part.pth", "Missing key")]:
         with pytest.raises(UserError, match=message):
             Encoder("test_vit", tmp_path / name).load_pretrained()
 

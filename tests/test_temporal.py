@@ -10,11 +10,16 @@ from surgsafe.weights import under
 
 HISTORY = 6
 TEMPORAL = (
-    "experiment=lg_cvs",
+    "experiment=resnet50",
     "temporal=true",
     f"temporal_head.history={HISTORY}",
     "head_training.lr=0.05",
 )
+
+
+@pytest.fixture(scope="module")
+def below(smoke):
+    return smoke.train("experiment=resnet50")
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +37,14 @@ def video(phantom):
     return {(v, f): phantom / f"test/{v}_{f}.jpg" for v, f in keys if v == keys[-1][0]}
 
 
-def test_the_method_below_stays_as_it_was(run, lg_cvs_run):
+def test_the_method_below_stays_as_it_was(run, below):
     torch.testing.assert_close(
-        under("method", weights_of(run)), weights_of(lg_cvs_run), atol=0, rtol=0
+        under("method", weights_of(run)), weights_of(below), atol=0, rtol=0
     )
 
 
-def test_scores_are_of_keyframes_and_of_one_video_streamed_alone(run, lg_cvs_run, video):
-    stored, plain = (pd.read_csv(one / "predictions/test.csv") for one in (run, lg_cvs_run))
+def test_scores_are_of_keyframes_and_of_one_video_streamed_alone(run, below, video):
+    stored, plain = (pd.read_csv(one / "predictions/test.csv") for one in (run, below))
     assert stored[["video", "frame"]].equals(plain[["video", "frame"]])
     assert (stored["c1_raw"] - plain["c1_raw"]).abs().max() > 1e-3
     stream = surgsafe.load(run).stream()

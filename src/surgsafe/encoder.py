@@ -1,5 +1,6 @@
 """Any timm network, vision transformers included, on images of any size."""
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from surgsafe.structures import Size, size_of
 from surgsafe.weights import fetching, load_strictly, read_weights, under
 
 Source = Literal["pretrained", "random"] | Path
+HEADS = ("head", "fc.", "classifier.")  # how checkpoints name what they were trained to answer
 
 
 class Encoder(ImageNetwork):
@@ -133,10 +135,12 @@ class Encoder(ImageNetwork):
                     "in a file of its own."
                 )
             state = under(outer[0], state)
-        with fetching(f"a {self.name} from {path}", "Give backbone= the name of its architecture."):
-            return timm.create_model(
-                self.name, True, num_classes=0, pretrained_cfg_overlay={"state_dict": state}
-            ).state_dict()
+        # timm's own loader would leave whatever the file lacks as noise.
+        if convert := getattr(inspect.getmodule(self.body), "checkpoint_filter_fn", None):
+            with fetching(f"a {self.name} from {path}", "Name its architecture with backbone=."):
+                state = convert(state, self.body)
+        ours = self.body.state_dict()
+        return {key: state[key] for key in state if key in ours or not key.startswith(HEADS)}
 
 
 def _nearest_stage(stages: Sequence[Mapping[str, Any]], stride: int) -> int:
