@@ -37,7 +37,7 @@ class Stopwatch(Callback):
     """
 
     def __init__(self, setup: Setup) -> None:
-        self.setup_of_bench = setup
+        self._now = setup.now
         self._ends: list[list[float]] = []
         self._monitor: subprocess.Popen[str] | None = None
         self.facts: dict[str, float] = {}
@@ -52,10 +52,13 @@ class Stopwatch(Callback):
         if (device := trainer.strategy.root_device).type == "cuda":
             torch.cuda.synchronize(device)
             self._monitor = self._monitor or _watch_utilisation(device)
-        self._ends[-1].append(self.setup_of_bench.now())
+        self._ends[-1].append(self._now())
 
-    on_predict_epoch_start = on_train_epoch_start
-    on_predict_batch_end = on_train_batch_end
+    def on_predict_epoch_start(self, *_: Any) -> None:
+        self.on_train_epoch_start()
+
+    def on_predict_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        self.on_train_batch_end(trainer)
 
     def teardown(self, *_: Any, **__: Any) -> None:
         if self._monitor:

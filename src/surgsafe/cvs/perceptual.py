@@ -18,7 +18,7 @@ class PerceptualDistance(nn.Module):
         super().__init__()
         with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision in an old way
             self.lpips = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
         # lpips cuts VGG into slices, in which the layers keep their numbers.

@@ -48,6 +48,7 @@ class Spade(nn.Module):
 
     def forward(self, x: Tensor, condition: Condition) -> Tensor:
         first, activation, second = self.modulation
+        assert isinstance(first, nn.Conv2d)
         scale, shift = second(activation(condition.convolved(first))).chunk(2, dim=1)
         return F.leaky_relu(shift.addcmul(self.norm(x), 1 + scale), 0.2, inplace=True)
 
@@ -78,7 +79,7 @@ class SpadeDecoder(nn.Module):
             for inputs, outputs in pairwise([channels[0], *channels])
         )
         self.to_rgb = _conv(channels[-1], 3)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, condition: Condition) -> Tensor:
         pyramid = [condition]
