@@ -112,6 +112,7 @@ def label_studio(root, originals):
         root / "result.json",
         lambda frame: "images\\3\\" + stored[f"{NAMES[frame.video]}_{frame.number:06d}.jpg"],
     )
+    shutil.copytree(root / "images", root / "an earlier export/images")
 
 
 def prefixes_in_the_export_alone(root, originals):

@@ -27,7 +27,7 @@ class Holdings:
         self.videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         # A date looks like an upload's prefix too, but is shared by the frames of its video.
-        prefixes = Counter(image.name[:8] for image in images)
+        prefixes = Counter(name[:8] for name in {image.name for image in images})
         self._by_name: dict[str, dict[Path, list[Path]]] = defaultdict(dict)  # then by folder
         parsed: dict[Path, dict[Path, tuple[str, int | None]]] = defaultdict(dict)
         for image in images:
