@@ -84,10 +84,11 @@ def test_a_job_that_cannot_work_is_left_out_before_training(fresh, trained, capl
         ("table7", 4, 4 + 4),
         ("figure4", 14, 12 + 1),
         ("rsd", 27, 22 + 3 + 2),
+        ("modern", 18, 8 + 1),
     ],
 )
 def test_each_table_plans_the_papers_runs(phantom, surgeries, tmp_path, name, cells, runs):
-    assert len(table_names()) == 8
+    assert len(table_names()) == 9
     assert len(read_table(name).cells) == cells
     command = Command(surgeries if name == "rsd" else phantom, tmp_path)
     assert command.sweep(f"sweep={name}", "seed=0", "dry_run=true").endswith(f" {runs} left\n")

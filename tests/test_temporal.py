@@ -38,9 +38,7 @@ def video(phantom):
 
 
 def test_the_method_below_stays_as_it_was(run, below):
-    torch.testing.assert_close(
-        under("method", weights_of(run)), weights_of(below), atol=0, rtol=0
-    )
+    torch.testing.assert_close(under("method", weights_of(run)), weights_of(below), atol=0, rtol=0)
 
 
 def test_scores_are_of_keyframes_and_of_one_video_streamed_alone(run, below, video):

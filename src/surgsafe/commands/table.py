@@ -15,7 +15,9 @@ def register(commands: Any) -> None:
         help="rebuild a table or figure of the papers from run folders",
         epilog="Overrides such as recipe=laptop or data.root=PATH choose among unlike runs.",
     )
-    parser.add_argument("name", metavar="NAME", help="table1 ... table7, figure3, figure4 or rsd")
+    parser.add_argument(
+        "name", metavar="NAME", help="table1 ... table7, figure3, figure4, rsd or modern"
+    )
     parser.add_argument("--runs", type=Path, required=True, metavar="DIR")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.set_defaults(run=run, hydra_arguments=[])

@@ -22,7 +22,7 @@ def columns(suffix: str = "") -> list[str]:
     return [f"{criterion}{suffix}" for criterion in CRITERIA]
 
 
-def cvs_scores(table: pd.DataFrame, thresholds: Tensor) -> dict[str, float]:
+def cvs_scores(table: pd.DataFrame, thresholds: Tensor | float = THRESHOLD) -> dict[str, float]:
     """Score a table of predictions, in which each criterion must have both outcomes."""
     probabilities, raw, votes, truth = (
         torch.tensor(table[columns(suffix)].to_numpy())

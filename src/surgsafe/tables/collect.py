@@ -20,6 +20,8 @@ from surgsafe.tables.definition import Cell, Table, read_table, table_names
 
 log = logging.getLogger(__name__)
 
+FINGERPRINTED = ("labels", "fold", "folds", "test_fold", "history")  # settings that choose frames
+
 
 class StoredRun(NamedTuple):
     folder: RunFolder
@@ -112,7 +114,7 @@ def _variants(stored: list[StoredRun]) -> list[Overrides]:
     variants = []
     for run in stored:
         given = by_key(run.provenance.overrides)
-        variant = {key: override for key, override in given.items() if key not in varied}
+        variant = {key: text for key, text in substantial(given).items() if key not in varied}
         if variant not in variants:
             variants.append(variant)
     return variants
@@ -140,11 +142,11 @@ def _read_fingerprints(table: Table, asked: Overrides, compose: Composer) -> set
 
 
 def _last_fingerprints(stored: list[StoredRun], root: str) -> set[str]:
-    """Of the data that runs last saw at `root`: one for each kind of label, and each fold."""
+    """Of the data that runs last saw at `root`: one for each choice of frames."""
     latest: dict[object, str] = {}
     for run in stored:
         if run.root == root:
-            kind = tuple(run.spec.data.arguments.get(key) for key in ("labels", "fold"))
+            kind = tuple(run.spec.data.arguments.get(key) for key in FINGERPRINTED)
             latest.setdefault(kind, run.provenance.data_fingerprint)
     return set(latest.values())
 

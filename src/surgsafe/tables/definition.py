@@ -15,6 +15,7 @@ class Cell(NamedTuple):
     overrides: Overrides
     metric: str
     published: str  # empty if the paper gives no figure
+    is_ensemble: bool = False  # of its seeds
 
 
 class _Heading(BaseModel):
@@ -22,6 +23,7 @@ class _Heading(BaseModel):
     label: str
     set: str = ""  # overrides; a row's outrank its column's
     metric: str | None = None
+    ensemble: bool = False  # of a row: score the mean of its seeds' predictions
     published: list[str | None] = []  # of a row, for each column; None leaves that cell out
 
 
@@ -31,7 +33,7 @@ class Table(BaseModel):
     title: str
     rows: list[_Heading]
     columns: list[_Heading]
-    compare_with: str  # overrides that lead from any cell to the one that it is paired with
+    compare_with: str  # overrides that lead from a cell to its partner; or `previous`, the row
     pictures: list[str] = []
     notes: list[str] = []
 
@@ -44,6 +46,7 @@ class Table(BaseModel):
                 by_key([*column.set.split(), *row.set.split()]),
                 row.metric or column.metric or "cvs_map",
                 published,
+                row.ensemble,
             )
             for row in self.rows
             for column, published in zip(self.columns, row.published, strict=True)
@@ -60,6 +63,9 @@ class Table(BaseModel):
             raise UserError(f"{self.name} sets {min(clashes)} itself. Leave that override out.")
 
     def partner(self, cell: Cell) -> Cell | None:
+        if self.compare_with == "previous":
+            column = [other for other in self.cells if other.column == cell.column]
+            return column[place - 1] if (place := column.index(cell)) else None
         wanted = cell.overrides | by_key(self.compare_with.split())
         alike = (c for c in self.cells if (c.overrides, c.metric) == (wanted, cell.metric))
         return None if wanted == cell.overrides else next(alike, None)

@@ -3,6 +3,8 @@
 import pandas as pd
 
 from surgsafe.metrics.bootstrap import ESTIMATES, resampled
+from surgsafe.metrics.cvs import cvs_scores
+from surgsafe.metrics.ensemble import averaged
 from surgsafe.tables.collect import Collection, StoredRun
 from surgsafe.tables.definition import Cell
 
@@ -38,7 +40,8 @@ def summarise(collection: Collection) -> pd.DataFrame:
     rows = []
     for cell in cells:
         own, runs = values[cell[:2]], collection.of(cell)
-        row = cell._asdict() | {"mean": own.mean(), "deviation": own.std()}
+        deviation = None if cell.is_ensemble else own.std()
+        row = cell._asdict() | {"mean": own.mean(), "deviation": deviation}
         row["low"], row["high"] = _interval(draws[cell[:2]])
         row["seeds"] = " ".join(map(str, own.index))
         row["values"] = " ".join(f"{value:.4f}" for value in own)
@@ -62,17 +65,27 @@ def _scale(cell: Cell) -> int:
 
 def _values(cell: Cell, runs: list[StoredRun]) -> pd.Series:
     scores = {run.spec.seed: run.folder.read_metrics().get(f"test/{cell.metric}") for run in runs}
+    if cell.is_ensemble and runs:
+        scores = dict.fromkeys(scores, cvs_scores(_ensemble(runs))[cell.metric])
     return _scale(cell) * pd.Series(scores, dtype=float)
 
 
 def _draws(cell: Cell, runs: list[StoredRun]) -> pd.DataFrame:
     """The score in each resample of the videos, with a column for each seed."""
-    each = {
-        run.spec.seed: resampled(cell.metric, run.folder.read_predictions("test")) for run in runs
-    }
+    each = {run.spec.seed: resampled(cell.metric, _predictions(run)) for run in runs}
+    if cell.is_ensemble and runs:
+        each = dict.fromkeys(each, resampled(cell.metric, _ensemble(runs)))
     return _scale(cell) * pd.DataFrame(
         {seed: d for seed, d in each.items() if d is not None}, dtype=float
     )
+
+
+def _predictions(run: StoredRun) -> pd.DataFrame:
+    return run.folder.read_predictions("test")
+
+
+def _ensemble(runs: list[StoredRun]) -> pd.DataFrame:
+    return averaged([_predictions(run) for run in runs])
 
 
 def _interval(draws: pd.DataFrame) -> list[float]:
@@ -90,6 +103,8 @@ def _comparability(collection: Collection, run: StoredRun) -> str:
         return "no: other settings"
     if not any([split.get(unit) for split in counts] == sizes for unit, sizes in OFFICIAL_SIZES):
         return "no: other data"
+    if run.spec.config["about"]["experiment"] == "encoder":
+        return "roughly: our training differs"
     if "labels" not in run.spec.data.arguments:
         return "roughly: the paper's split is unknown"
     return "yes, if the data is the official set"
