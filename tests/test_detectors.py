@@ -120,6 +120,12 @@ def test_a_detr_copy_keeps_the_frozen_detectors_queries(smoke):
     torch.testing.assert_close(copy(batch.images, found.detections).states, found.features.states)
 
 
+@pytest.mark.parametrize("detector", ["deformable_detr", "mask2former", "deeplabv3plus"])
+def test_only_the_rcnns_take_any_backbone(smoke, detector):
+    overrides = "experiment=detector", f"detector={detector}", "backbone=test_vit"
+    assert "needs an R-CNN" in smoke.refusal(*overrides)
+
+
 def test_detr_proposals_learn(smoke):
     found = gradients(*stage_1(smoke, "deformable_detr"))
     assert found["model.detector.network.transformer.enc_output.weight"].any()
@@ -129,7 +135,7 @@ def test_cascade_heads_tighten_and_count_half_as_much_each(smoke):
     task, batch = stage_1(smoke, "cascade_rcnn")
     heads = task.model.detector.cascade.heads
     for head in heads:
-        head.losses = lambda *_: (torch.tensor(1.0), torch.tensor(1.0))
+        head.learn = lambda *inputs, head=head: (head(*inputs[:3]), 1.0, 1.0)
     losses = task.losses(batch)
     assert [head.proposal_matcher.high_threshold for head in heads] == [0.5, 0.6, 0.7]
     assert [losses[f"boxes_{index}"] for index in range(3)] == [1, 0.5, 0.25]

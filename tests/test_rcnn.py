@@ -66,4 +66,4 @@ def test_the_truth_gives_losses_and_changes_no_detection(boxes):
     taught = detector(images, objects_of(boxes))
     assert all(loss.isfinite() for loss in taught.losses.values())
     assert sum(loss > 0 for loss in taught.losses.values()) == (4 if boxes else 2)
-    assert torch.equal(taught.detections.boxes, detector(images).detections.boxes)
+    torch.testing.assert_close(taught.detections.boxes, detector(images).detections.boxes)

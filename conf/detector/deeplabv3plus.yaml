@@ -4,7 +4,7 @@ detector_labels: masks
 
 detector:
   _target_: surgsafe.detectors.deeplab.DeepLabV3Plus
-  backbone: ${network.backbone}
+  backbone: ${unless_null:${backbone},${merge:${other_backbone},{_partial_:true}},${network.backbone}}
   weights: ${network.detector_weights}
   width: ${network.width}
 

@@ -4,7 +4,7 @@ detector_labels: boxes
 
 detector:
   _target_: surgsafe.detectors.deformable_detr.DeformableDETR
-  backbone: ${network.backbone}
+  backbone: ${unless_null:${backbone},${merge:${other_backbone},{_partial_:true}},${network.backbone}}
   weights: ${network.detector_weights}
   width: ${network.width}
   layers: ${network.transformer.layers}

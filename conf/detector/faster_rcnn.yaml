@@ -4,8 +4,8 @@ detector_labels: boxes
 
 detector:
   _target_: surgsafe.detectors.rcnn.RCNN
-  backbone: ${network.backbone}
-  weights: ${network.detector_weights}
+  backbone: ${unless_null:${backbone},${merge:${other_backbone},{_partial_:true}},${network.backbone}}
+  weights: ${unless_null:${backbone},imagenet,${network.detector_weights}}
   masks: false
   head_ious: [0.5]
   width: ${network.width}
@@ -19,6 +19,7 @@ detector:
   min_score: ${network.rcnn.min_score}
   nms_iou: ${network.rcnn.nms_iou}
   max_detections: 16
+  min_proposal_stride: ${oc.select:network.rcnn.min_proposal_stride,1}
 
 stage1:
   optimizer: sgd

@@ -1,6 +1,8 @@
 """A timm image network, fine-tuned as detectors usually are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import takewhile
 from typing import Any, Self
 
@@ -8,11 +10,26 @@ import timm
 import torch
 import torch.nn.functional as F
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.models import FeatureListNet
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import normalize
 
 from surgsafe.errors import UserError
+from surgsafe.folding import fold_norms
 from surgsafe.weights import fetching, load_strictly
+
+_shared_first_stage: ContextVar[list[Tensor]] = ContextVar("shared_first_stage")
+
+
+@contextmanager
+def sharing_first_stage() -> Iterator[None]:
+    """Run a frozen first stage once. The block may call only one backbone and its copies, all on
+    the same images."""
+    token = _shared_first_stage.set([])
+    try:
+        yield
+    finally:
+        _shared_first_stage.reset(token)
 
 
 def standardise(images: Tensor) -> Tensor:
@@ -35,6 +52,8 @@ class ImageNetwork(nn.Module):
     """Maps standardised images to a list of feature maps, from fine to coarse."""
 
     channels: list[int]
+    strides: tuple[int, ...]
+    body: Any  # the timm network, if it is one
 
     def load_pretrained(self) -> None:
         """Load ImageNet weights, if there are any for this network."""
@@ -52,19 +71,25 @@ class Backbone(ImageNetwork):
         self, name: str, strides: Sequence[int] = (32,), inputs: int = 3, dilated: bool = False
     ) -> None:
         super().__init__()
+        if not isinstance(name, str):
+            raise UserError(
+                "`backbone=` needs an R-CNN detector. For another ResNet under this one, set "
+                "network.backbone=NAME."
+            )
         if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
             raise UserError(f"timm has no backbone '{name}'. Try resnet50.a1_in1k.")
         self.name = name
         self._options: dict[str, Any] = {"features_only": True, "in_chans": inputs}
         if dilated:
             self._options["output_stride"] = strides[-1]
-        body: Any = timm.create_model(name, **self._options)
-        self.body = body
+        self.body = timm.create_model(name, **self._options)
+        fold_norms(self.body)
         stages = self.body.feature_info.get_dicts()
         self._stages = {stage["reduction"]: (index, stage) for index, stage in enumerate(stages)}
         if not set(strides) <= set(self._stages):
             raise UserError(f"{name} has strides {list(self._stages)}; choose among those.")
         self.strides = tuple(strides)
+        self._shareable = 0  # how many of the body's first layers
         self.channels: list[int] = [self._stages[stride][1]["num_chs"] for stride in strides]
         self.to(memory_format=torch.channels_last)
         self.train()
@@ -80,6 +105,10 @@ class Backbone(ImageNetwork):
         ):
             parameter.requires_grad_(False)
         self.body.get_submodule(last[:-1]).requires_grad_(False)
+        if isinstance(self.body, FeatureListNet) and self.strides[0] >= 4:  # a plain chain
+            self._shareable = 1 + list(self.body).index(
+                list(self.body.return_layers)[self._stages[4][0]]
+            )
         return self
 
     def train(self, mode: bool = True) -> Self:
@@ -90,5 +119,26 @@ class Backbone(ImageNetwork):
         return self
 
     def forward(self, standardised: Tensor) -> list[Tensor]:
-        maps = self.body(standardised.contiguous(memory_format=torch.channels_last))
+        inputs = standardised.contiguous(memory_format=torch.channels_last)
+        shared = _shared_first_stage.get(None)
+        maps = (
+            self._resume(inputs, shared)
+            if self._shareable and shared is not None
+            else self.body(inputs)
+        )
         return [maps[self._stages[stride][0]] for stride in self.strides]
+
+    def _resume(self, inputs: Tensor, shared: list[Tensor]) -> dict[int, Tensor]:
+        """The body's maps from stride 4 on, from the first stage's output if that is known."""
+        layers = list(self.body.items())
+        if not shared:
+            for _, layer in layers[: self._shareable]:
+                inputs = layer(inputs)
+            shared.append(inputs)
+        [features], index = shared, self._stages[4][0]
+        maps = {index: features}
+        for name, layer in layers[self._shareable :]:
+            features = layer(features)
+            if name in self.body.return_layers:
+                maps[index + len(maps)] = features
+        return maps

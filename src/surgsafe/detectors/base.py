@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from surgsafe.backbone import Backbone
+from surgsafe.backbone import ImageNetwork
 from surgsafe.structures import Detections, Objects
 
 # Where training starts: a path is a local copy of the detector's COCO weights.
@@ -59,8 +59,8 @@ class Detector(nn.Module, ABC):
         raise NotImplementedError
 
     @property
-    def backbone(self) -> Backbone:
-        return next(module for module in self.modules() if isinstance(module, Backbone))
+    def backbone(self) -> ImageNetwork:
+        return next(module for module in self.modules() if isinstance(module, ImageNetwork))
 
     def load_pretrained(self) -> None:
         if self.weights == "imagenet":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.roi_heads import RoIHeads, fastrcnn_loss
@@ -13,6 +14,7 @@ from surgsafe.detectors.pyramid import Pyramid
 from surgsafe.structures import CLASSES, Size
 
 BINS = 7
+CROPS_AT_ONCE = 1000  # they take 100 MB
 
 Targets = list[dict[str, Tensor]]  # torchvision's form: `boxes` and `labels` of each frame
 
@@ -24,6 +26,7 @@ class Samples(NamedTuple):
     objects: list[Tensor]  # which of the frame's true objects each overlaps most
     labels: list[Tensor]  # 0 if it overlaps too little
     deltas: list[Tensor]
+    places: list[Tensor]  # among the frame's proposals, which its true boxes follow
 
 
 class Refined(NamedTuple):
@@ -55,22 +58,63 @@ class BoxHead(RoIHeads):
             detections_per_img=None,
         )
 
-    @torch.no_grad()
     def forward(self, pyramid: Pyramid, proposals: list[Tensor], size: Size) -> Refined:
-        # A frame at a time: the crops of 1,000 proposals take 100 MB.
-        each = (self._predict(pyramid.only(n), [own]) for n, own in enumerate(proposals))
-        logits, deltas = map(torch.cat, zip(*each, strict=True))
-        boxes = self.box_coder.decode(deltas.float(), proposals).view(-1, len(CLASSES), 4)
-        return Refined(logits.float(), clip_boxes_to_image(boxes, size))
+        return self._refine(self._answer_untaught(pyramid, proposals), proposals, size)
+
+    def learn(
+        self, pyramid: Pyramid, proposals: list[Tensor], size: Size, samples: Samples
+    ) -> tuple[Refined, Tensor, Tensor]:
+        """What `forward` gives, then the two losses. No proposal goes through the layers twice."""
+        taught = self._answer(pyramid, samples.boxes)
+        left = [
+            ~torch.isin(torch.arange(len(own), device=own.device), places)
+            for own, places in zip(proposals, samples.places, strict=True)
+        ]
+        is_left = torch.cat(left)
+        is_proposal = [
+            places < len(own) for own, places in zip(proposals, samples.places, strict=True)
+        ]
+        answers = taught.new_empty(len(is_left), taught.shape[1])
+        answers[~is_left] = taught.detach()[torch.cat(is_proposal)]
+        answers[is_left] = self._answer_untaught(pyramid, _picked(proposals, left))
+        classes, boxes = fastrcnn_loss(*_logits_and_deltas(taught), samples.labels, samples.deltas)
+        return self._refine(answers, proposals, size), classes, boxes
 
     def sample(self, proposals: list[Tensor], targets: Targets) -> Samples:
-        return Samples(*self.select_training_samples(proposals, targets))
+        """torchvision's `select_training_samples`, which does not say which ones it took."""
+        true_boxes, true_labels = ([own[key] for own in targets] for key in ("boxes", "labels"))
+        boxes = self.add_gt_proposals(proposals, true_boxes)
+        objects, labels = self.assign_targets_to_proposals(boxes, true_boxes, true_labels)
+        places = self.subsample(labels)  # in rising order
+        boxes, objects, labels = (_picked(each, places) for each in (boxes, objects, labels))
+        matched = [  # the added row serves a frame with no objects
+            F.pad(own, (0, 0, 0, 1))[index] for own, index in zip(true_boxes, objects, strict=True)
+        ]
+        return Samples(boxes, objects, labels, self.box_coder.encode(matched, boxes), places)
 
-    def losses(self, pyramid: Pyramid, samples: Samples) -> tuple[Tensor, Tensor]:
-        return fastrcnn_loss(*self._predict(pyramid, samples.boxes), samples.labels, samples.deltas)
+    def _answer(self, pyramid: Pyramid, proposals: list[Tensor]) -> Tensor:
+        """The logits and the deltas side by side, in full precision."""
+        hidden = self.box_head(pyramid.crop(proposals, BINS))
+        return torch.cat(self.box_predictor(hidden), dim=1).float()
 
-    def _predict(self, pyramid: Pyramid, proposals: list[Tensor]) -> tuple[Tensor, Tensor]:
-        return self.box_predictor(self.box_head(pyramid.crop(proposals, BINS)))
+    @torch.no_grad()
+    def _answer_untaught(self, pyramid: Pyramid, proposals: list[Tensor]) -> Tensor:
+        together = max(CROPS_AT_ONCE // max(1, *map(len, proposals)), 1)
+        groups = [slice(start, start + together) for start in range(0, len(proposals), together)]
+        return torch.cat([self._answer(pyramid.only(group), proposals[group]) for group in groups])
+
+    def _refine(self, answers: Tensor, proposals: list[Tensor], size: Size) -> Refined:
+        logits, deltas = _logits_and_deltas(answers)
+        boxes = self.box_coder.decode(deltas, proposals).view(-1, len(CLASSES), 4)
+        return Refined(logits, clip_boxes_to_image(boxes, size))
+
+
+def _picked(by_frame: list[Tensor], choices: list[Tensor]) -> list[Tensor]:
+    return [own[chosen] for own, chosen in zip(by_frame, choices, strict=True)]
+
+
+def _logits_and_deltas(answers: Tensor) -> tuple[Tensor, Tensor]:
+    return answers[:, : len(CLASSES)], answers[:, len(CLASSES) :]
 
 
 class Cascade(nn.Module):
@@ -93,12 +137,13 @@ class Cascade(nn.Module):
         logits, losses, samples = [], {}, []
         for index, head in enumerate(self.heads):
             assert isinstance(head, BoxHead)
-            if targets is not None:
+            if targets is None:
+                refined = head(pyramid, proposals, size)
+            else:
                 samples.append(head.sample(proposals, targets))
-                classes, boxes = head.losses(pyramid, samples[-1])
+                refined, classes, boxes = head.learn(pyramid, proposals, size, samples[-1])
                 losses[f"classes_{index}"] = classes / 2**index
                 losses[f"boxes_{index}"] = boxes / 2**index
-            refined = head(pyramid, proposals, size)
             logits.append(refined.logits)
             proposals = list(refined.likeliest_boxes().split(counts))
         return refined._replace(logits=torch.stack(logits).mean(dim=0)), losses, samples

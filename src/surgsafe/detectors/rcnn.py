@@ -1,5 +1,6 @@
 """Faster, Cascade, Mask and Cascade Mask R-CNN, assembled from torchvision's parts."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from torchvision.models.detection import (
     MaskRCNN_ResNet50_FPN_Weights,
 )
 
+from surgsafe.backbone import Backbone, ImageNetwork
 from surgsafe.boxes import sides
 from surgsafe.detectors.base import Detector, DetectorOutput, Weights, stack_padded
 from surgsafe.detectors.box_head import Cascade, Refined, Targets
@@ -19,6 +21,7 @@ from surgsafe.detectors.mask_head import MaskHead
 from surgsafe.detectors.proposals import ProposalNetwork
 from surgsafe.detectors.pyramid import PyramidNetwork
 from surgsafe.detectors.suppression import best_boxes
+from surgsafe.errors import UserError
 from surgsafe.settings import Fraction, Several
 from surgsafe.structures import CLASSES, Detections, Objects, Size, size_of
 from surgsafe.weights import load_strictly, torchvision_weights, under
@@ -28,17 +31,19 @@ class RCNN(Detector):
     """A two-stage detector. The defaults are torchvision's Faster R-CNN on ResNet-50.
 
     Args:
+        backbone: A timm name, or what makes another network from its `strides`.
         head_ious: A box head for each, which counts proposals from that overlap as positive.
         anchor_scales: Anchor sizes at each level, in multiples of its stride.
         anchor_iou: The overlap with a true box from which an anchor counts as positive.
         proposals: Proposals kept for each frame.
         proposal_iou: The overlap from which the weaker of two proposals is dropped.
         samples: Proposals of each frame that train each head.
+        min_proposal_stride: Finer levels propose nothing, which saves time and loses their anchors.
     """
 
     def __init__(
         self,
-        backbone: str = "resnet50.a1_in1k",
+        backbone: str | Callable[..., ImageNetwork] = "resnet50.a1_in1k",
         weights: Weights = "coco",
         masks: bool = False,
         head_ious: Several[Fraction] = (0.5,),
@@ -53,18 +58,22 @@ class RCNN(Detector):
         min_score: Fraction = 0.05,
         nms_iou: Fraction = 0.3,
         max_detections: PositiveInt = 16,
+        min_proposal_stride: PositiveInt = 1,
     ) -> None:
         super().__init__("masks" if masks else "boxes", weights, width, max_detections)
         self.min_score, self.nms_iou = min_score, nms_iou
         self.pyramid = PyramidNetwork(backbone, strides, width)
+        if min_proposal_stride > strides[-1]:
+            raise UserError(f"Lower detector.min_proposal_stride to {strides[-1]} or less.")
+        proposing = [stride for stride in strides if stride >= min_proposal_stride]
         self.rpn = ProposalNetwork(
-            width, strides, anchor_scales, anchor_iou, proposals, proposal_iou
+            width, proposing, anchor_scales, anchor_iou, proposals, proposal_iou
         )
         self.cascade = Cascade(width, hidden, samples, head_ious)
         self.mask_head = MaskHead(width) if masks else None
 
     def forward(self, images: Tensor, truth: Objects | None = None) -> DetectorOutput:
-        pyramid, size = self.pyramid(images), size_of(images)
+        pyramid, size = self.pyramid(images).finished(), size_of(images)
         targets = None if truth is None else _as_targets(truth)
         proposals, losses = self.rpn(pyramid, size, targets)
         refined, box_losses, samples = self.cascade(pyramid, proposals, size, targets)
@@ -80,6 +89,8 @@ class RCNN(Detector):
 
     def load_coco(self, copy: Path | None) -> None:
         """torchvision has no cascade, so each of its heads starts as the plain R-CNN's."""
+        if not isinstance(self.backbone, Backbone):
+            raise UserError("COCO weights fit ResNet-50 alone. Set detector.weights=imagenet.")
         parts = [
             ("backbone.body", self.backbone.body),
             ("backbone.fpn", self.pyramid.fpn),

@@ -1,15 +1,15 @@
 """RoIAlign over a feature pyramid, as products that use every core.
 
 torchvision's kernel runs on one CPU thread and takes about half of a training step. Bilinear
-sampling is linear and separable, so both functions here give its numbers from per-axis weights.
+sampling is linear and separable, so the functions here give its numbers from per-axis weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from surgsafe.boxes import sides
 
@@ -25,14 +25,29 @@ def pyramid_level(boxes: Tensor, strides: Sequence[int]) -> Tensor:
 
 def mean_in_boxes(maps: Sequence[Tensor], strides: Sequence[int], boxes: Tensor) -> Tensor:
     """A 1x1 RoIAlign (aligned, adaptive sampling): [B, R, 4] boxes give [B, R, C]."""
-    levels = pyramid_level(boxes, strides)
+    pooled = [
+        (rows[..., :, None] * columns[..., None, :]).flatten(2) @ features.flatten(2).mT
+        for features, rows, columns in _weights_by_level(maps, strides, boxes)
+    ]
+    return torch.stack(pooled).sum(dim=0)
+
+
+def mean_after_convolutions(
+    maps: Sequence[Tensor], convolutions: Sequence[nn.Conv2d], strides: Sequence[int], boxes: Tensor
+) -> Tensor:
+    """`mean_in_boxes` of what a 3x3 convolution would make of each map, without making it.
+
+    Both are linear, so the kernel can be applied to the means of the nine shifted boxes.
+    """
     pooled = []
-    for level, (features, stride) in enumerate(zip(maps, strides, strict=True)):
-        x1, y1, x2, y2 = (boxes / stride - 0.5).unbind(dim=-1)
-        rows = _axis_weights(y1, y2, features.shape[2]) * (levels == level)[..., None]
-        columns = _axis_weights(x1, x2, features.shape[3])
-        weights = (rows[..., :, None] * columns[..., None, :]).flatten(2)
-        pooled.append(weights @ features.flatten(2).mT)
+    levels = _weights_by_level(maps, strides, boxes)
+    for layer, (features, rows, columns) in zip(convolutions, levels, strict=True):
+        along_rows = _shifted(columns).flatten(1, 2)[:, None] @ features.permute(0, 2, 3, 1)
+        means = torch.einsum("briy,byrjc->brijc", _shifted(rows), along_rows.unflatten(2, (-1, 3)))
+        kernel = layer.weight.permute(0, 2, 3, 1).flatten(1)
+        total = (rows.sum(dim=-1) * columns.sum(dim=-1))[..., None]  # 0 for other levels' boxes
+        assert layer.bias is not None
+        pooled.append(F.linear(means.flatten(2), kernel) + total * layer.bias)
     return torch.stack(pooled).sum(dim=0)
 
 
@@ -73,6 +88,23 @@ def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
         terms = (table[rows[:, tap]] * weights[:, tap, None] for tap in range(rows.shape[1]))
         return reduce(torch.add, terms)
     return F.embedding_bag(rows, table, per_sample_weights=weights.to(table.dtype), mode="sum")
+
+
+def _weights_by_level(
+    maps: Sequence[Tensor], strides: Sequence[int], boxes: Tensor
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each map, with the boxes' weights for its rows [B, R, h] and its columns [B, R, w]."""
+    levels = pyramid_level(boxes, strides)
+    for level, (features, stride) in enumerate(zip(maps, strides, strict=True)):
+        x1, y1, x2, y2 = (boxes / stride - 0.5).unbind(dim=-1)
+        rows = _axis_weights(y1, y2, features.shape[2]) * (levels == level)[..., None]
+        yield features, rows, _axis_weights(x1, x2, features.shape[3])
+
+
+def _shifted(weights: Tensor) -> Tensor:
+    """[..., 3, n]: the weights that an axis's pixels get through each of a kernel's three taps."""
+    padded = F.pad(weights, (1, 1))
+    return torch.stack([padded[..., 2:], weights, padded[..., :-2]], dim=-2)
 
 
 def _axis_weights(start: Tensor, end: Tensor, length: int) -> Tensor:

@@ -93,8 +93,8 @@ def portable(member: Member) -> Portable:
             return PortableCVS(task, member.size).eval()
     raise UserError(
         f"{member.run.path} cannot be exported. What can be: RSD runs, image classifiers such as "
-        "resnet50 and det_init, and lg_cvs, deep_cvs or layout_cvs on an R-CNN detector, all "
-        "without a temporal head. Use this run through `surgsafe predict` or `surgsafe.load`."
+        "resnet50, det_init and encoder, and lg_cvs, deep_cvs or layout_cvs on an R-CNN "
+        "detector, all without a temporal head. Use this run through `surgsafe.load`."
     )
 
 

@@ -6,7 +6,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from surgsafe.rsd.alexnet import AlexNet
+from surgsafe.rsd.cnn import FrameNetwork
 
 UNITS_PER_MINUTE = 0.05  # times go into the network, and come out of it, in these units
 
@@ -32,7 +32,7 @@ class SequenceNetwork(nn.Module):
 
     def __init__(
         self,
-        cnn: AlexNet,
+        cnn: FrameNetwork,
         outputs: PositiveInt = 1,
         hidden: PositiveInt = 512,
         stride: PositiveInt = 1,
