@@ -6,13 +6,13 @@ INSTALLED := $(VENV)/.installed
 RUNS ?= runs
 SWEEPS := $(patsubst conf/sweep/%.yaml,reproduce-%,$(wildcard conf/sweep/*.yaml))
 
-.PHONY: install demo test test-slow bench lint format $(SWEEPS)
+.PHONY: install demo test test-slow test-wheel notebooks lock bench lint format $(SWEEPS)
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev,dashboards,export,segmentation,slurm,transformers]"
+	$(BIN)/python -m pip install --editable ".[dev,dashboards,export,notebooks,segmentation,slurm,transformers]"
 	touch $@
 
 demo: install
@@ -28,6 +28,15 @@ test: install
 test-slow: install
 	$(BIN)/pytest --numprocesses 2 -m slow
 
+test-wheel: install
+	scripts/check_wheel.sh $(BIN)/python
+
+notebooks: demo
+	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --to html --output-dir demo/notebooks notebooks/*.ipynb
+
+lock: install
+	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip > constraints.txt
+
 bench: install
 	$(BIN)/python -m bench $(ARGS)
 
@@ -35,6 +44,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 format: install
 	$(BIN)/ruff format .

@@ -149,7 +149,7 @@ def test_evaluate_replaces_only_its_own_files(lg_cvs_run, phantom, tmp_path):
     ("file", "old", "new", "message"),
     [
         ("config.yaml", b"format_version: 1", b"format_version: 2", "newer surgsafe"),
-        ("config.yaml", b"surgsafe.tasks.cvs.CVSTask", b"builtins.dict", "class of surgsafe"),
+        ("config.yaml", b"surgsafe.tasks.cvs.CVSTask", b"builtins.dict", "no part of surgsafe"),
         ("config.yaml", b"run:", b"run: [", "damaged"),
         ("model.safetensors", b"classifier.bias", b"classifier.bios", "do not fit"),
         ("videos.json", b'"marks": ["', b'"marks": ["x', "videos.json is damaged"),

@@ -1,6 +1,6 @@
 """The largest inputs that are read, so that a wrong or hostile file is refused at once.
 
-Each lies well above what real data needs. docs/data.md lists them.
+Each lies well above what real data needs. docs/limits.md lists them.
 """
 
 from pathlib import Path
@@ -9,7 +9,9 @@ from surgsafe.errors import UserError
 
 IMAGE_PIXELS = 50_000_000  # an 8K frame has 33 million
 JSON_BYTES = 500_000_000
+CONFIG_BYTES = 1_000_000  # a run's has about 10,000
 CSV_BYTES = 100_000_000  # and any other table of labels
+VIDEO_SECONDS = 24 * 3600
 FILES_IN_A_FOLDER = 10_000_000  # with its subfolders
 ARCHIVE_FILES = 2_000_000
 ARCHIVE_EXPANSION = 20  # pictures and videos hardly compress
@@ -22,6 +24,13 @@ def check_pixels(subject: object, height: int, width: int) -> None:
         raise UserError(
             f"{subject} is {width}x{height} pixels, above the limit of "
             f"{IMAGE_PIXELS // 10**6} million. Scale it down."
+        )
+
+
+def check_seconds(subject: object, seconds: float) -> None:
+    if seconds > VIDEO_SECONDS:
+        raise UserError(
+            f"{subject} is longer than {VIDEO_SECONDS // 3600} hours. Cut it to one surgery."
         )
 
 

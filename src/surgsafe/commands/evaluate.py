@@ -4,13 +4,21 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from surgsafe.commands.options import add_frame_rate, add_run_and_data
+from surgsafe.commands.options import add_data, add_frame_rate, add_trust
 from surgsafe.commands.printing import print_scores
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("evaluate", help="score a run on videos that it has not seen")
-    add_run_and_data(parser)
+    parser.add_argument(
+        "folders",
+        type=Path,
+        nargs="+",
+        metavar="RUN",
+        help="a run's folder; several are an ensemble",
+    )
+    add_trust(parser)
+    add_data(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="for metrics and predictions"
     )
@@ -31,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     from surgsafe.runs.machine import Machine
     from surgsafe.runs.scoring import evaluate
 
-    folder = RunFolder(arguments.folder)
+    runs = [RunFolder(path, arguments.trust) for path in arguments.folders]
     options = arguments.frame_rate, arguments.split, arguments.allow_seen_videos
-    print_scores(evaluate(folder, arguments.data, arguments.out, Machine(), *options))
+    print_scores(evaluate(runs, arguments.data, arguments.out, Machine(), *options))
     print(arguments.out)

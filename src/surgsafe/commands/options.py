@@ -4,8 +4,24 @@ import argparse
 from pathlib import Path
 
 
-def add_run_and_data(parser: argparse.ArgumentParser) -> None:
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    help_text = "let a run build classes from outside surgsafe, such as a method of your own"
+    parser.add_argument("--trust", action="store_true", help=help_text)
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="RUN", help="a finished run's folder")
+    add_trust(parser)
+
+
+def add_models(parser: argparse.ArgumentParser, help_text: str) -> None:
+    parser.add_argument(
+        "--model", type=Path, action="append", required=True, metavar="RUN", help=help_text
+    )
+    add_trust(parser)
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, required=True, metavar="PATH", help="the data set")
 
 

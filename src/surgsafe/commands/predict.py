@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from surgsafe.commands.options import add_models
 from surgsafe.errors import UserError
 
 
@@ -12,14 +13,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "input", type=Path, metavar="INPUT", help="a video, an image, or a folder of either"
     )
-    parser.add_argument(
-        "--model",
-        type=Path,
-        action="append",
-        required=True,
-        metavar="RUN",
-        help="a CVS or an RSD run; give it again for both, or for an ensemble",
-    )
+    add_models(parser, "a CVS or an RSD run; give it again for both, or for an ensemble")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--annotated-video", action="store_true", help="also write annotated.mp4, a frame a second"
@@ -36,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     from surgsafe.inference.predictors import CVSPredictor, RSDPredictor
     from surgsafe.reports import cases
 
-    loaded = load_by_kind(arguments.model)
+    loaded = load_by_kind(arguments.model, trust=arguments.trust)
     models = Models(loaded.pop(CVSPredictor, None), loaded.pop(RSDPredictor, None))
     for other in loaded.values():
         raise UserError(

@@ -10,7 +10,7 @@ from surgsafe.structures import Detections, LatentGraph, Size
 
 class Assessment(NamedTuple):
     logits: Tensor  # [B, 3]
-    features: Tensor  # [B, R, F]: what reconstruction paints, a vector for each of R regions
+    features: Tensor | None = None  # [B, R, F]: what reconstruction paints on R regions
     detections: Detections | None = None
     graph: LatentGraph | None = None
     embedding: Tensor | None = None  # [B, E]: what the last layer reads, for a temporal head
@@ -37,7 +37,7 @@ class CanvasShape(NamedTuple):
 class CVSMethod(nn.Module, ABC):
     """Scores the three criteria from images alone, so no true box can reach a score."""
 
-    canvas_shape: CanvasShape
+    canvas_shape: CanvasShape | None = None  # if it gives features to reconstruct from
     embedding_width = 0  # E
 
     @abstractmethod
@@ -45,7 +45,7 @@ class CVSMethod(nn.Module, ABC):
 
     def canvas(self, assessment: Assessment, image_size: Size, size: Size) -> Canvas:
         """Lay out an assessment on a grid of `size`. By default, one feature covers the frame."""
-        everywhere = assessment.features.new_ones(len(assessment.features), 1, *size)
+        everywhere = assessment.logits.new_ones(len(assessment.logits), 1, *size)
         return Canvas(everywhere[:, :0], everywhere)
 
     def follow(self, images: Tensor, past: Tensor | None) -> tuple[Assessment, Tensor | None]:

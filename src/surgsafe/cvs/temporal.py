@@ -29,7 +29,7 @@ class TemporalCVS(TwoPartMethod):
     ) -> None:
         super().__init__()
         self.method, self.history = method.requires_grad_(False), history
-        width = method.embedding_width
+        width = len(CRITERIA) + method.embedding_width
         self.summary = nn.Sequential(
             nn.Dropout(dropout), nn.Linear(width, hidden), nn.LayerNorm(hidden)
         )
@@ -58,8 +58,9 @@ class TemporalCVS(TwoPartMethod):
 
     def judge(self, windows: Tensor) -> Tensor:
         is_present = ~windows[..., :1].isnan()
-        logits, embeddings = windows.nan_to_num().tensor_split([len(CRITERIA)], dim=-1)
-        inputs = torch.cat([logits, self.summary(embeddings), is_present], dim=-1)
+        features = windows.nan_to_num()
+        logits = features[..., : len(CRITERIA)]
+        inputs = torch.cat([logits, self.summary(features), is_present], dim=-1)
         outputs, _ = self.gru(inputs * is_present)
         return logits[:, -1] + self.correction(outputs[:, -1])
 

@@ -10,7 +10,6 @@ import av
 from torch import Tensor
 
 from surgsafe.data.video import (
-    MOST_SECONDS,
     ROUNDING,
     Shot,
     on_screen,
@@ -20,7 +19,7 @@ from surgsafe.data.video import (
     undecodable,
     upright,
 )
-from surgsafe.errors import UserError
+from surgsafe.limits import check_seconds
 
 INDEXED = ("mov", "avi")
 LONGEST_HOLD = 2  # seconds
@@ -38,6 +37,7 @@ class Footage:
         self.faults: list[str] = []
         with opened(path) as (container, stream):
             self.promised_seconds = float(promised_seconds(container, stream))
+        check_seconds(path, self.promised_seconds)
         self._end_of_file = self._start = 0.0
         self._is_damaged = False
 
@@ -68,8 +68,7 @@ class Footage:
                     "joined. The parts are taken to follow one another without a pause."
                 )
             previous = Shot(frame, frame.time - self._start, follows_damage)
-            if previous.time > MOST_SECONDS:
-                raise UserError(f"{self.path} is longer than 24 hours. Cut it to one surgery.")
+            check_seconds(self.path, previous.time)
             yield previous
 
     def _sound_frames(self, container: Any, stream: Any) -> Iterator[tuple[Any, bool]]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from surgsafe.errors import UserError
+from surgsafe.limits import check_pixels, check_seconds
 
 SUFFIXES_OF_FORMAT = {  # by FFmpeg's name for it
     "mov": ".mp4 .m4v .mov",
@@ -21,7 +22,6 @@ SUFFIXES_OF_FORMAT = {  # by FFmpeg's name for it
     "asf": ".wmv",
 }
 VIDEO_SUFFIXES = {suffix for own in SUFFIXES_OF_FORMAT.values() for suffix in own.split()}
-MOST_SECONDS = 24 * 3600
 ROUNDING = 1e-3  # seconds: some containers store whole milliseconds
 
 
@@ -61,8 +61,7 @@ def count_seconds(path: Path) -> int:
         seconds, promised = max(round(end - start), 1), promised_seconds(container, stream)
         if promised > end_of_file - min(start, 0) + 1.5:
             raise undecodable(path, f"it ends after {seconds} s of {round(promised)} s")
-        if seconds > MOST_SECONDS:
-            raise UserError(f"{path} is longer than 24 hours. Cut it to one surgery.")
+        check_seconds(path, seconds)
         return seconds
 
 
@@ -142,6 +141,7 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
             stream = container.streams.best("video")
             if stream.codec_context is None:
                 raise undecodable(path, "its codec is unknown")
+            check_pixels(path, stream.codec_context.height, stream.codec_context.width)
             stream.codec_context.thread_type = "AUTO"
             yield container, stream
     except (av.InvalidDataError, av.ArgumentError) as error:

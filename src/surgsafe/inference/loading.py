@@ -26,25 +26,28 @@ PREDICTORS: dict[type, type[Predictor]] = {
 }
 
 
-def load(run: Path | str, *more_runs: Path | str, device: str | None = None) -> Predictor[Any]:
+def load(
+    run: Path | str, *more_runs: Path | str, device: str | None = None, trust: bool = False
+) -> Predictor[Any]:
     """The model of a run folder, or the ensemble of several. It needs no data and no network.
 
     Args:
         device: By default a CUDA GPU, if there is one.
+        trust: Let a run build classes from outside surgsafe, such as a method of your own.
     """
-    predictor, *others = load_by_kind([run, *more_runs], device).values()
+    predictor, *others = load_by_kind([run, *more_runs], device, trust).values()
     if others:
         raise UserError("These runs do different tasks. Load each task's runs on their own.")
     return predictor
 
 
 def load_by_kind(
-    runs: Iterable[Path | str], device: str | None = None
+    runs: Iterable[Path | str], device: str | None = None, trust: bool = False
 ) -> dict[type[Predictor], Any]:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     members = defaultdict(list)
     for path in runs:
-        run = RunFolder(Path(path).expanduser())
+        run = RunFolder(Path(path).expanduser(), trust)
         task = run.load_task().to(device)
         kind = next(PREDICTORS[base] for base in type(task).__mro__ if base in PREDICTORS)
         members[kind].append(Member(run, task, run.read_spec().data.arguments["size"]))

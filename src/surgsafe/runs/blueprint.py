@@ -6,8 +6,8 @@ checked tree both builds the objects and says what determines a result, so the t
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
@@ -28,7 +28,9 @@ class Need(NamedTuple):
     kind: type
 
     def among(self, needed: Mapping[str, object]) -> object:
-        if not isinstance(needed[self.name], self.kind):
+        if self.kind is not inspect.Parameter.empty and not isinstance(
+            needed[self.name], self.kind
+        ):
             raise UserError(
                 f"The run given as {self.name} is of another kind. Give a {self.name} run."
             )
@@ -64,6 +66,9 @@ class Blueprint:
         """All that can change a result. Defaults are left out, so new settings keep old names."""
         parameters = inspect.signature(self.target).parameters
         identity: dict[str, Any] = {"_target_": self.target.__name__}
+        if read_files and not self.target.__module__.startswith("surgsafe."):
+            # A user's own class has no revision to raise, and changes often.
+            identity["_source_"] = content_hash(Path(inspect.getfile(self.target)))
         for name, value in self.essentials().arguments.items():
             if isinstance(value, Need):
                 identity[name] = value.name
@@ -79,8 +84,8 @@ class Blueprint:
 def parse(node: Mapping[str, Any], where: str) -> Blueprint:
     """Check a resolved config node; messages call it by its `_name_`, or else by `where`."""
     where = node.get("_name_", where)
-    target = _own_class(node.get("_target_"), where)
-    parameters = inspect.signature(target).parameters
+    target = _class_named(node.get("_target_"), where)
+    parameters = inspect.signature(target, eval_str=True).parameters
     arguments: dict[str, Any] = {}
     for name, value in node.items():
         if name in ("_target_", "_partial_", "_name_"):
@@ -102,19 +107,27 @@ def parse(node: Mapping[str, Any], where: str) -> Blueprint:
     return Blueprint(target, arguments, is_partial)
 
 
-def _own_class(name: object, where: str) -> type:
-    # A run folder may come from anyone, so its config must not be able to call just anything.
+def _class_named(name: object, where: str) -> type:
     module, _, attribute = str(name).rpartition(".")
-    target = None
-    if module.startswith("surgsafe."):
-        with suppress(ModuleNotFoundError, AttributeError):
-            target = getattr(import_module(module), attribute)
-    if not (isinstance(target, type) and target.__module__.startswith("surgsafe.")):
-        raise UserError(f"'{where}._target_' is {name!r}. It must name a class of surgsafe.")
+    is_ours = module.startswith("surgsafe.")
+    if not is_ours and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # where a user's own module usually lies
+    try:
+        target = getattr(import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"'{where}._target_' is {name!r}, which cannot be imported ({error}). A module of "
+            "your own must be installed, or lie in the current folder."
+        ) from error
+    # Our modules import other libraries' classes, which must not pass for ours.
+    if not isinstance(target, type) or (is_ours and not target.__module__.startswith("surgsafe.")):
+        raise UserError(f"'{where}._target_' is {name!r}. Name a class, where it is defined.")
     return target
 
 
 def _checked(value: Any, annotation: Any, where: str) -> Any:
+    if annotation is inspect.Parameter.empty:
+        return value
     rules = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
     try:
         # The tuple lets pydantic apply these rules to a dataclass annotation too.

@@ -1,7 +1,6 @@
 """The files of a finished run."""
 
 import json
-import logging
 import platform
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -16,14 +15,13 @@ from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
 from surgsafe.errors import UserError
 from surgsafe.files import atomic
-from surgsafe.limits import JSON_BYTES, read_limited
+from surgsafe.limits import CONFIG_BYTES, JSON_BYTES, read_limited
 from surgsafe.outputs import Outputs, write_csv
 from surgsafe.runs.learned import Learned
 from surgsafe.runs.spec import RunSpec
+from surgsafe.runs.trust import check_builds_ours_alone
 from surgsafe.tasks.base import Task
 from surgsafe.weights import load_strictly, read_weights
-
-log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 RECORDED_PACKAGES = ("surgsafe", "torch", "torchvision", "lightning", "torch-geometric", "timm")
@@ -45,6 +43,7 @@ class Provenance(BaseModel):
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    is_trusted: bool = False  # to build classes from outside surgsafe
 
     @property
     def config_file(self) -> Path:
@@ -68,10 +67,12 @@ class RunFolder:
     @property
     def is_finished(self) -> bool:
         tables = map(self.predictions_file, ("val", "test"))
-        files = (self.config_file, self.weights_file, self.metrics_file, *tables)
+        files = (self.config_file, self.weights_file, self.metrics_file, self.videos_file, *tables)
         return all(file.is_file() for file in files)
 
     def read_config(self) -> dict[str, Any]:
+        if not self.is_trusted:
+            check_builds_ours_alone(self._stored["run"], self.path)
         return self._stored["run"]
 
     def read_provenance(self) -> Provenance:
@@ -91,7 +92,7 @@ class RunFolder:
                 "printed last."
             )
         try:
-            stored = yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader)
+            stored = yaml.load(read_limited(self.config_file, CONFIG_BYTES), yaml.CSafeLoader)
             is_newer, _ = stored["format_version"] > FORMAT_VERSION, stored["run"]
         except (yaml.YAMLError, KeyError, TypeError) as error:
             raise UserError(f"{self.config_file} is damaged. Copy the run again.") from error
@@ -100,7 +101,10 @@ class RunFolder:
         return stored
 
     def read_spec(self) -> RunSpec:
-        return RunSpec.from_config(self.read_config())
+        try:
+            return RunSpec.from_config(self.read_config())
+        except (KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise UserError(f"{self.config_file} is damaged. Copy the run again.") from error
 
     def read_metrics(self) -> dict[str, float]:
         try:
@@ -109,11 +113,6 @@ class RunFolder:
             raise UserError(f"{self.metrics_file} is damaged. Train with force=true.") from error
 
     def read_learned(self) -> Learned:
-        if not self.videos_file.exists():
-            log.warning(
-                "%s is missing, so nothing shows which videos it has seen.", self.videos_file
-            )
-            return Learned()
         try:
             return TypeAdapter(Learned).validate_python(
                 json.loads(read_limited(self.videos_file, JSON_BYTES))

@@ -9,6 +9,7 @@ import pandas as pd
 from surgsafe.data.module import DataModule
 from surgsafe.data.splits import WHOLE
 from surgsafe.errors import UserError
+from surgsafe.metrics.ensemble import averaged
 from surgsafe.outputs import Outputs
 from surgsafe.runs.folder import RunFolder, result_files
 from surgsafe.runs.learned import Learned, listing
@@ -34,7 +35,7 @@ def score_splits(
 
 
 def evaluate(
-    run: RunFolder,
+    runs: Sequence[RunFolder],
     data_root: Path,
     out: Path,
     machine: Machine,
@@ -42,24 +43,41 @@ def evaluate(
     split: str | None = None,
     allow_seen_videos: bool = False,
 ) -> dict[str, float]:
-    """Score a run on the data under `data_root`, and write the results into `out`."""
-    results = RunFolder(out)
+    """Score a run or an ensemble on the data under `data_root`, and write results into `out`."""
+    results, title = RunFolder(out), _title(split or "test")
     if results.weights_file.exists():
         raise UserError(f"{out} holds a run, whose results would be lost. Choose another --out.")
-    spec = run.read_spec()
-    subject = f"{run.path.resolve()} on {data_root.resolve()}, {split}"
-    outputs = Outputs(out, result_files([_title(split or "test")]), subject)
-    task, learned = run.load_task(), run.read_learned()
-    data, split = data_to_score(spec, learned, data_root, frame_rate, split)
+    subject = (
+        f"{', '.join(str(run.path.resolve()) for run in runs)} on {data_root.resolve()}, {split}"
+    )
+    outputs = Outputs(out, result_files([title]), subject)
+    tasks = [run.load_task() for run in runs]
+    learned = Learned.together(run.read_learned() for run in runs)
+    loaded = [
+        data_to_score(run.read_spec(), run.read_learned(), data_root, frame_rate, split)
+        for run in runs
+    ]
+    data, split = loaded[0]
     if seen := learned.among(data.identities(split)):
-        cause = f"The run has learned from {len(seen)} of the videos to score: {listing(seen)}."
+        who = "The run" if len(runs) == 1 else "The ensemble"
+        cause = f"{who} has learned from {len(seen)} of the videos to score: {listing(seen)}."
         if not allow_seen_videos:
             raise UserError(f"{cause} Take them out, or pass --allow-seen-videos.")
         log.warning("%s Its scores will be too good.", cause)
     out.mkdir(parents=True, exist_ok=True)
-    metrics, tables = score_splits(task, data, [split], machine)
+    each = [
+        score_splits(task, own_data, [own_split], machine)
+        for task, (own_data, own_split) in zip(tasks, loaded, strict=True)
+    ]
+    metrics, tables = each[0]
+    if len(runs) > 1:
+        tables = {title: averaged([own[title] for _, own in each])}
+        scores = tasks[0].score_ensemble(tables[title], tasks) | data.own_scores(
+            split, tables[title]
+        )
+        metrics = {f"{title}/{name}": score for name, score in scores.items()}
     if seen:
-        metrics[f"{_title(split)}/seen_videos"] = len(seen)
+        metrics[f"{title}/seen_videos"] = len(seen)
     results.write_results(metrics, tables, outputs)
     return metrics
 

@@ -55,7 +55,10 @@ class Training:
     def _make(self, plan: Plan, needed: dict[str, RunFolder], draft: RunFolder) -> None:
         log.info("Training %s", plan.name)
         gc.collect()  # a finished trainer is a cycle, which holds on to its model and optimiser
-        models = {name: folder.load_task().model for name, folder in needed.items()}
+        models = {
+            name: folder.restore(plan.spec.needs[name].build_task()).model
+            for name, folder in needed.items()
+        }
         torch.manual_seed(plan.spec.seed)
         task = plan.spec.build_task(models).train()
         del models  # a method may keep only a part of them

@@ -26,7 +26,7 @@ def produce(folder: RunFolder, make: Callable[[RunFolder], None], force: bool = 
         if folder.is_finished and not force:
             return
         draft.mkdir(exist_ok=True)
-        make(RunFolder(draft))
+        make(RunFolder(draft, is_trusted=True))
         shutil.rmtree(previous, ignore_errors=True)
         if final.exists():
             final.rename(previous)

@@ -16,6 +16,7 @@ from surgsafe.runs.folder import Provenance, RunFolder
 from surgsafe.runs.overrides import Overrides, by_key, substantial
 from surgsafe.runs.plan import KnownData
 from surgsafe.runs.spec import RunSpec
+from surgsafe.runs.trust import is_inert
 from surgsafe.tables.definition import Cell, Table, read_table, table_names
 
 log = logging.getLogger(__name__)
@@ -115,16 +116,14 @@ def _variants(stored: list[StoredRun]) -> list[Overrides]:
     for run in stored:
         given = by_key(run.provenance.overrides)
         variant = {key: text for key, text in substantial(given).items() if key not in varied}
-        if variant not in variants:
+        if variant not in variants and all(map(is_inert, variant.values())):
             variants.append(variant)
     return variants
 
 
 def _wanted(overrides: Overrides, compose: Composer) -> str | None:
-    # Overrides from a run's folder must not be able to read this machine's environment.
-    if not any("${" in override for override in overrides.values()):
-        with suppress(HydraException, UserError):  # a variant may not apply to this cell at all
-            return _settings(job_of(compose([*overrides.values(), "data.root=."])).spec())
+    with suppress(HydraException, UserError):  # a variant may not apply to this cell at all
+        return _settings(job_of(compose([*overrides.values(), "data.root=."])).spec())
     return None
 
 

@@ -44,6 +44,10 @@ class Task(LightningModule, ABC):
     @abstractmethod
     def tabulate(self, outcomes: list[Any]) -> pd.DataFrame: ...
 
+    def score_ensemble(self, table: pd.DataFrame, members: list[Any]) -> dict[str, float]:
+        """Score the mean of several tasks' tables, for a kind of task whose tables have one."""
+        raise NotImplementedError
+
     def calibrate(self, outcomes: list[Any]) -> None:
         """Fit to the validation split whatever says how far the model can be trusted."""
 

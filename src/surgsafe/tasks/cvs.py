@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from surgsafe.cvs.base import CanvasShape, CVSMethod
 from surgsafe.cvs.calibration import Calibration
 from surgsafe.cvs.reconstruction import Reconstruction
+from surgsafe.errors import UserError
 from surgsafe.metrics.cvs import columns, cvs_scores
 from surgsafe.metrics.detection import box_scores
 from surgsafe.metrics.raters import rater_agreement
@@ -48,7 +49,11 @@ class CVSTask(Task):
     ) -> None:
         super().__init__(model, schedule)
         self.soft_labels, self.balanced, self.calibration = soft_labels, balanced, Calibration()
-        self.reconstruction = reconstruction(model.canvas_shape) if reconstruction else None
+        self.reconstruction = None
+        if reconstruction:
+            if model.canvas_shape is None:
+                raise UserError("This method gives no features to draw. Set reconstruction=false.")
+            self.reconstruction = reconstruction(model.canvas_shape)
 
     @property
     def kept(self) -> nn.Module:
@@ -96,6 +101,10 @@ class CVSTask(Task):
         thresholds = self.calibration.thresholds.cpu()
         scores = cvs_scores(self.tabulate(outcomes), thresholds)
         return scores | rater_agreement(_joined(outcomes)[1]) | box_scores(found)
+
+    def score_ensemble(self, table: pd.DataFrame, members: list["CVSTask"]) -> dict[str, float]:
+        thresholds = torch.stack([member.calibration.thresholds.cpu() for member in members])
+        return cvs_scores(table, thresholds.mean(dim=0))
 
     def tabulate(self, outcomes: list[Outcome]) -> pd.DataFrame:
         logits, votes = _joined(outcomes)

@@ -95,3 +95,6 @@ class RSDTask(SequenceTask):
 
     def score(self, outcomes: list[pd.DataFrame]) -> dict[str, float]:
         return duration_scores(self.tabulate(outcomes), self.model.training_minutes.value.cpu())
+
+    def score_ensemble(self, table: pd.DataFrame, members: list["RSDTask"]) -> dict[str, float]:
+        return duration_scores(table, self.model.training_minutes.value.cpu())
