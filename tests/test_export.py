@@ -173,6 +173,7 @@ def test_the_resize_is_torchvisions(lg_cvs_run, size):
     [
         ["experiment=detector"],
         ["experiment=lg_cvs", "detector=deformable_detr", "reconstruction=false"],
+        ["experiment=resnet50", "temporal=true"],
     ],
 )
 def test_other_runs_are_refused_with_what_can_be_exported(smoke, tmp_path, overrides):
@@ -193,6 +194,15 @@ def test_a_file_that_disagrees_is_not_written(rsd_run, rsd, tmp_path, monkeypatc
     monkeypatch.setattr(Interval, "forward", lambda _, minutes: (minutes + 1, minutes + 2))
     assert "on 0 of 5" in refusal("export", rsd_run, "--out", tmp_path / "a.onnx")
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_code_that_cannot_be_converted_is_refused(rsd_run, tmp_path, monkeypatch):
+    def branching(_, minutes):
+        return (minutes, minutes) if minutes > 1 else (0 * minutes, minutes)
+
+    monkeypatch.setattr(Interval, "forward", branching)
+    assert "PyTorch cannot convert" in refusal("export", rsd_run, "--out", tmp_path / "a.onnx")
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

@@ -14,7 +14,7 @@ from surgsafe.data.phantom.scene import Patient, frame_size
 from surgsafe.errors import UserError
 from surgsafe.extras import from_extra
 from surgsafe.inference.loading import load
-from surgsafe.inference.portable import Named, Portable, portable
+from surgsafe.inference.portable import EXPORTABLE, Named, Portable, portable
 from surgsafe.outputs import Outputs
 from surgsafe.structures import CLASSES, CRITERIA, RELATIONS
 
@@ -29,15 +29,19 @@ TOLERANCE = 1e-3  # absolute, and again relative
 log = logging.getLogger(__name__)
 
 
-def export(run: Path, out: Path) -> None:
+def export(run: Path, out: Path, trust: bool = False) -> None:
     if out.suffix.lower() != ".onnx":
         raise UserError(f"--out is {out}. End it with .onnx.")
     outputs = Outputs(out.parent, [out.name], subject=run.resolve().name)
-    [member] = load(run, device="cpu").members
+    [member] = load(run, device="cpu", trust=trust).members
     model = portable(member)
     with torch.no_grad():
         trials = [(inputs, model(**inputs)) for inputs in _trial_inputs(model)]
-        program = _convert(model, *trials[0])
+        try:
+            program = _convert(model, *trials[0])
+        except torch.onnx.OnnxExporterError as error:
+            reason = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise UserError(f"PyTorch cannot convert {run} ({reason}). {EXPORTABLE}") from error
     program.model.metadata_props.update(
         surgsafe=version("surgsafe"),
         run=outputs.subject,

@@ -18,6 +18,12 @@ from surgsafe.tasks.rsd import RSDTask
 
 Named = dict[str, Tensor]
 
+EXPORTABLE = (
+    "Export takes RSD runs, image classifiers such as resnet50, det_init and encoder, and lg_cvs, "
+    "deep_cvs or layout_cvs on an R-CNN detector, all without a temporal head. Use other runs "
+    "through `surgsafe.load`."
+)
+
 
 class Portable(nn.Module, ABC):
     """Takes a `frame`, uint8 RGB of [H, W, 3], and whatever `other_inputs` names."""
@@ -91,11 +97,7 @@ def portable(member: Member) -> Portable:
         has_memory = type(task.model).follow is not CVSMethod.follow
         if not has_memory and all(isinstance(detector, RCNN) for detector in detectors):
             return PortableCVS(task, member.size).eval()
-    raise UserError(
-        f"{member.run.path} cannot be exported. What can be: RSD runs, image classifiers such as "
-        "resnet50, det_init and encoder, and lg_cvs, deep_cvs or layout_cvs on an R-CNN "
-        "detector, all without a temporal head. Use this run through `surgsafe.load`."
-    )
+    raise UserError(f"{member.run.path} cannot be exported. {EXPORTABLE}")
 
 
 def _resize_rows(picture: Tensor, rows: int) -> Tensor:
