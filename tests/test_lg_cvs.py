@@ -157,9 +157,7 @@ def test_presence_adds_each_classs_highest_probability(smoke, batch):
 def test_scoring_never_sees_a_true_box(task, batch):
     assert batch.objects.valid.any()
     blind = batch._replace(objects=None, annotated=None, votes=None)
-    assert torch.equal(
-        task.predict_step(blind).probabilities, task.predict_step(batch).probabilities
-    )
+    assert torch.equal(task.predict_step(blind).logits, task.predict_step(batch).logits)
 
 
 def test_the_cvs_loss_weighs_positives(task, batch):

@@ -4,6 +4,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
+from surgsafe.backbone import sharing_first_stage
 from surgsafe.boxes import jitter
 from surgsafe.cvs.base import Assessment, Canvas, CanvasShape, CVSMethod
 from surgsafe.cvs.frozen import FrozenDetector
@@ -95,8 +96,9 @@ class LGCVS(CVSMethod):
         return Canvas(layout, regions=layout)
 
     def _look(self, images: Tensor) -> tuple[Detections, VisualFeatures]:
-        detections = self.frozen(images)
-        return detections, self.graph_backbone(images, detections)
+        with sharing_first_stage():
+            detections = self.frozen(images)
+            return detections, self.graph_backbone(images, detections)
 
     def _carried(self, found: Detections) -> Detections:
         """What the graph is told of the detections."""
