@@ -14,12 +14,12 @@ TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.append(str(TESTS))
 from test_stored_runs import answers_of  # noqa: E402
 
-TINY = "network.backbone=test_efficientnet"
+TINY = "test_efficientnet"
 COMMANDS = [
     "data phantom frames --videos 8 --seconds 60 --height 96",
     "data phantom videos --like cholec80 --videos 3 --seconds 130",
-    f"train recipe=smoke data.root=frames experiment=lg_cvs {TINY}",
-    "train recipe=smoke data.root=frames experiment=encoder backbone=test_efficientnet temporal=true",
+    f"train recipe=smoke data.root=frames experiment=lg_cvs network.backbone={TINY}",
+    f"train recipe=smoke data.root=frames experiment=encoder backbone={TINY} temporal=true",
     "train recipe=smoke data.root=videos experiment=rsd auxiliary=segmentation pipeline=regularize",
     "train recipe=smoke data.root=videos experiment=rsd auxiliary=progress",
 ]
