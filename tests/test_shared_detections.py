@@ -1,15 +1,17 @@
 """The cache of detections: never wrong, never larger than allowed, and never in the way."""
 
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import Command, assert_same_weights, random_detections, surgsafe
 
 from surgsafe.data import shelf as shelves
-from surgsafe.data.cache import cache_folder
+from surgsafe.data.cache import PARTS, cache_folder
 from surgsafe.data.shelf import Shelf, bytes_in
 from surgsafe.detectors.rcnn import RCNN
 from surgsafe.runs.folder import RunFolder
@@ -158,3 +160,8 @@ def test_the_command_shows_and_clears_the_cache_and_nothing_else():
     assert ours.exists()
     surgsafe("cache", "--clear")
     assert (ours.exists(), theirs.exists()) == (False, True)
+
+
+def test_the_command_knows_every_part_that_the_library_writes():
+    source = "".join(path.read_text() for path in Path(shelves.__file__).parents[1].rglob("*.py"))
+    assert set(re.findall(r'cache_folder\(\) / "(\w+)"', source)) == set(PARTS)

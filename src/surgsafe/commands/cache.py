@@ -12,7 +12,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--clear",
         action="store_true",
-        help="delete it all. Runs lose nothing; an RSD training in progress stops, and can resume",
+        help="delete it all. Runs lose nothing; a training that reads videos stops, and can resume",
     )
     parser.set_defaults(run=run)
 

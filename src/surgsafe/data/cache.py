@@ -16,7 +16,7 @@ from torch import Tensor
 from surgsafe.files import atomic, version_of
 
 REVISION = 1  # raise it when sampling or resizing changes
-PARTS = ("detections", "files", "frames")
+PARTS = ("detections", "files", "frames", "stills")  # what `surgsafe cache` clears
 
 
 def cache_folder() -> Path:
