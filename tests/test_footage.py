@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -50,9 +51,23 @@ def test_no_second_shows_a_later_picture(tmp_path):
     assert (times, faults) == ([0, 0.75, 1.75, 2.75, 3.75, 4.75], [])
 
 
-def test_a_picture_that_is_held_stays_on_screen(tmp_path):
-    times = np.delete(np.arange(150), slice(26, 125)) / 25
-    assert read(record(tmp_path / "a.mp4", times=times)) == ([0, 1, 1, 1, 1, 5], [])
+def test_a_picture_that_is_held_counts_for_three_seconds(tmp_path):
+    times = np.delete(np.arange(200), slice(26, 175)) / 25
+    assert read(record(tmp_path / "a.mp4", times=times)) == ([0, 1, 1, 1, 1, None, None, 7], [])
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_frame_every_three_seconds_is_no_damage(tmp_path, name):
+    times, faults = read(record(tmp_path / name, times=[0, 3, 6, 9, 12]))
+    assert times[:12] == [0, 0, 0, 3, 3, 3, 6, 6, 6, 9, 9, 9] and not faults
+
+
+def test_one_wrong_timestamp_moves_no_other_frame(tmp_path):
+    content = bytearray(record(tmp_path / "a.ts").read_bytes())
+    headers = [match.start() for match in re.finditer(b"\0\0\1\xe0", content)]
+    content[headers[60] + 9] ^= 0b10  # over three hours
+    (tmp_path / "a.ts").write_bytes(content)
+    assert read(tmp_path / "a.ts") == ([0, 1, 2, 3, 4, 5], [])
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,13 @@ def test_a_users_files_are_never_overwritten(tmp_path, rsd_run):
     assert timeline.read_text().endswith("my remark")
 
 
+def test_a_blank_recording_is_not_called_a_failure(tmp_path, lg_cvs_run):
+    timeline_of(record(tmp_path / "a.mp4", black=range(6)), "--model", lg_cvs_run)
+    page = (tmp_path / "a.mp4.out/report.html").read_text()
+    assert "Nothing could be judged" in page and "Not seen" not in page
+    assert "trained on generated cartoons" in page
+
+
 def test_refusals(tmp_path, smoke, rsd_run):
     Image.new("RGB", (64, 64)).save(image := tmp_path / "a.jpg")
     for source, model, message in [
@@ -127,6 +134,7 @@ def test_sustained_means_five_seconds_in_a_row(lg_cvs_run):
 
 def test_three_hours_keep_few_frames_and_give_a_small_page(tmp_path, lg_cvs_run):
     probabilities = torch.rand(3 * 3600, 3) * 0.99
+    probabilities[:, 0], probabilities[3608:3614, 0] = 0, 1
     probabilities[7777] = 1
     case = invented(load(lg_cvs_run), probabilities)
     kept = [moment.second for moment in case.moments]
@@ -134,3 +142,4 @@ def test_three_hours_keep_few_frames_and_give_a_small_page(tmp_path, lg_cvs_run)
     assert np.diff(kept).max() < 3 * 3600 / 8
     write_report(case, tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 300_000
+    assert 'class="met" d="M3600 0h15v100H3600Z"' in (tmp_path / "report.html").read_text()

@@ -11,7 +11,7 @@ import surgsafe
 from surgsafe.data.images import read_image
 from surgsafe.data.video import each_second
 from surgsafe.errors import UserError
-from surgsafe.inference.frames import is_blank
+from surgsafe.inference.frames import each_frame, is_blank
 from surgsafe.metrics.cvs import columns
 
 
@@ -50,6 +50,11 @@ def test_every_form_of_a_frame_gives_the_same(model, stored):
 def test_what_is_no_frame_is_refused(model, frames, message):
     with pytest.raises(UserError, match=message):
         model.predict(frames)
+
+
+def test_sixteen_bits_are_scaled_and_not_clipped():
+    [frame] = each_frame(Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)))
+    assert frame[0].tolist() == [[0, 100, 255]]
 
 
 def test_boxes_are_in_each_frames_own_pixels(model, stored):

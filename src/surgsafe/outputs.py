@@ -36,11 +36,18 @@ class Outputs:
         with atomic(self.folder / RECORD) as draft:
             draft.write_text(json.dumps(record))
 
+    def discard(self, name: str) -> None:
+        """Delete an earlier result that would no longer match the others."""
+        if self._is_ours(name):
+            (self.folder / name).unlink()
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.folder / name
+        return path.is_file() and self._record().get(name) == [self.subject, content_hash(path)]
+
     def _check(self, name: str) -> None:
         path = self.folder / name
-        if not path.exists() and not path.is_symlink():
-            return
-        if not path.is_file() or self._record().get(name) != [self.subject, content_hash(path)]:
+        if (path.exists() or path.is_symlink()) and not self._is_ours(name):
             raise UserError(
                 f"{path} exists, and is not an untouched result for this same input. Move it "
                 "away, or choose another --out."

@@ -1,6 +1,7 @@
 """Getting what can be got from a recording, in one pass, however damaged it is."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -22,7 +23,8 @@ from surgsafe.data.video import (
 from surgsafe.limits import check_seconds
 
 INDEXED = ("mov", "avi")
-LONGEST_HOLD = 2  # seconds
+JUMP = 2  # seconds between frames
+LONGEST_HOLD = 3  # seconds for which a picture is judged, so that one alone sustains nothing
 TS_PACKET_BYTES = (188, 192)
 
 
@@ -38,7 +40,8 @@ class Footage:
         with opened(path) as (container, stream):
             self.promised_seconds = float(promised_seconds(container, stream))
         check_seconds(path, self.promised_seconds)
-        self._end_of_file = self._start = 0.0
+        self._start = 0.0
+        self._ends: dict[int, float] = defaultdict(float)  # of each stream's last packet
         self._is_damaged = False
 
     def __iter__(self) -> Iterator[Tensor | None]:
@@ -49,7 +52,7 @@ class Footage:
                 if last is None and rest is None:
                     raise undecodable(self.path, "it holds no picture")
                 if second and last and rest is None and last.end < middle - ROUNDING:
-                    self._note_early_end(container, last.end)
+                    self._note_early_end(container, stream, last.end)
                     return
                 yield upright(shown.frame) if shown and _lasts(shown, upcoming, second) else None
 
@@ -73,15 +76,16 @@ class Footage:
 
     def _sound_frames(self, container: Any, stream: Any) -> Iterator[tuple[Any, bool]]:
         """A frame is built on earlier ones, so damage lasts until the next key frame."""
-        # Without an index of its frames, a file can lose some and show it only by a jump.
-        longest_hold = math.inf if container.format.name.startswith(INDEXED) else LONGEST_HOLD
-        due = math.inf
-        for frame in retimed(container, self._decoded(container, stream)):
-            if frame is None or frame.is_corrupt or frame.time is None:
+        # Without an index, a file can lose frames and show it only by a jump in a steady pace.
+        may_lose_frames = not container.format.name.startswith(INDEXED)
+        previous, pace = -math.inf, math.inf
+        for frame in _without_strays(retimed(container, self._decoded(container, stream))):
+            if frame is None:
                 self._is_damaged = True
                 continue
-            self._is_damaged |= frame.time > due + longest_hold
-            due = Shot(frame, frame.time).end
+            step, previous = frame.time - previous, frame.time
+            self._is_damaged |= may_lose_frames and pace < 0.5 and step > JUMP
+            pace = step
             if frame.key_frame or not self._is_damaged:
                 yield frame, self._is_damaged
                 self._is_damaged = False
@@ -90,27 +94,27 @@ class Footage:
         """Frames, with None wherever something could not be read."""
         try:
             for packet in container.demux():
-                if packet.pts is not None:
-                    end = (packet.pts + (packet.duration or 0)) * packet.time_base
-                    self._end_of_file = max(self._end_of_file, float(end))
+                if (tick := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = (tick + (packet.duration or 0)) * packet.time_base
+                    self._ends[packet.stream.index] = float(end)
                 if packet.stream.index == stream.index:
                     yield from _decode(stream, packet)
         except (av.InvalidDataError, av.EOFError):
             yield from _decode(stream, None)
             yield None
 
-    def _note_early_end(self, container: Any, end: float) -> None:
-        if self.promised_seconds > self._end_of_file - min(self._start, 0) + 1.5:
+    def _note_early_end(self, container: Any, stream: Any, end: float) -> None:
+        if self.promised_seconds > max(self._ends.values(), default=0) - min(self._start, 0) + 1.5:
             cause = f"its header promises {clock(self.promised_seconds)}"
-        elif self._is_damaged:
+            if container.format.name == "avi":
+                cause += ". AVI stores no times, so if a middle part is lost, all after it is early"
+        elif self._is_damaged or self._ends[stream.index] > self._start + end + 1.5:
             cause = "what follows is damaged"
         elif container.format.name == "mpegts" and all(container.size % n for n in TS_PACKET_BYTES):
             cause = "its last packet is incomplete"
         else:
             return
-        self.faults.append(
-            f"The file is cut short: it can be read up to {clock(end)}, and {cause}."
-        )
+        self.faults.append(f"The file is cut short: it gives {clock(end)}, and {cause}.")
 
 
 def clock(seconds: float) -> str:
@@ -128,5 +132,26 @@ def _decode(stream: Any, packet: Any) -> list[Any]:
     return [*frames, None] if packet and packet.is_corrupt else frames
 
 
+def _without_strays(frames: Iterator[Any]) -> Iterator[Any]:
+    """None in place of a corrupt frame, and of one whose time jumps where no other follows."""
+    settled, suspect = None, None
+    for frame in frames:
+        if frame is None or frame.is_corrupt or frame.time is None:
+            yield None
+            continue
+        if suspect is not None:
+            is_followed = abs(frame.time - suspect.time) < abs(frame.time - settled)
+            yield suspect if is_followed else None
+            settled, suspect = suspect.time if is_followed else settled, None
+        if settled is not None and abs(frame.time - settled) > JUMP:
+            suspect = frame
+        else:
+            settled = frame.time
+            yield frame
+    if suspect is not None:
+        yield suspect if 0 < suspect.time - settled < 60 else None
+
+
 def _lasts(shown: Shot, upcoming: Shot | None, second: float) -> bool:
-    return upcoming is None or not upcoming.follows_damage or second < shown.end + ROUNDING
+    is_cut_off = upcoming is not None and upcoming.follows_damage and second > shown.end + ROUNDING
+    return not is_cut_off and second < shown.time + LONGEST_HOLD + ROUNDING

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 import pandas as pd
 from lightning import LightningDataModule
@@ -12,6 +13,7 @@ from surgsafe.data.identity import Identity
 
 class DataModule(LightningDataModule, ABC):
     can_be_shared_out = False  # among several devices
+    root: Path
     source: Hashable  # two modules with the same source load the same data
 
     @abstractmethod

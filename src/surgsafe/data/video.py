@@ -18,7 +18,9 @@ SUFFIXES_OF_FORMAT = {  # by FFmpeg's name for it
     "matroska": ".mkv .webm",
     "avi": ".avi",
     "mpegts": ".ts .mts .m2ts",
-    "mpeg": ".mpg .mpeg",
+    "mpeg": ".mpg .mpeg .vob",
+    "flv": ".flv",
+    "mxf": ".mxf",
     "asf": ".wmv",
 }
 VIDEO_SUFFIXES = {suffix for own in SUFFIXES_OF_FORMAT.values() for suffix in own.split()}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from scipy.ndimage import binary_opening
 from torch import Tensor
 
 from surgsafe.inference.frames import resized
@@ -66,12 +67,18 @@ class Case:
         return np.column_stack([each, each.all(axis=1)])
 
     @property
+    def sustained(self) -> np.ndarray:
+        """Like `achieved`, but only where it holds for SUSTAINED seconds in a row."""
+        return binary_opening(self.achieved, np.ones((SUSTAINED, 1)))
+
+    @property
     def first_sustained(self) -> list[int | None]:
-        """The second at which each of `achieved` first holds for SUSTAINED seconds."""
-        return [
-            next((start for start, stop in stretches(own) if stop - start >= SUSTAINED), None)
-            for own in self.achieved.T
-        ]
+        return [int(own.argmax()) if own.any() else None for own in self.sustained.T]
+
+    @property
+    def judged(self) -> np.ndarray:
+        """For each second, whether every model had something to go by."""
+        return self.timeline.notna().all(axis=1).to_numpy() & self.has_picture
 
 
 def stretches(flags: np.ndarray) -> list[tuple[int, int]]:

@@ -52,7 +52,10 @@ def _as_frame(picture: Picture) -> Tensor:
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             raise UserError(f"{picture} is not a readable image ({error}).") from error
     if isinstance(picture, Image.Image):
-        return pil_to_tensor(ImageOps.exif_transpose(picture).convert("RGB"))
+        upright = ImageOps.exif_transpose(picture)
+        if upright.mode.startswith("I;16"):  # which `convert` would clip to white
+            upright = upright.point(lambda level: level / 257)
+        return pil_to_tensor(upright.convert("RGB"))
     frame = picture.cpu() if isinstance(picture, Tensor) else torch.from_numpy(np.array(picture))
     has_colours = frame.ndim == 3 and 3 in (frame.shape[0], frame.shape[2])
     if frame.dtype != torch.uint8 or not has_colours or not frame.numel():

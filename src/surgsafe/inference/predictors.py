@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from surgsafe.errors import UserError
 from surgsafe.inference.frames import Picture, each_frame, is_blank
 from surgsafe.inference.predictor import Member, Predictor
 from surgsafe.inference.results import CVSResult, RSDResult, Scene
@@ -38,6 +39,8 @@ class CVSPredictor(Predictor[CVSResult]):
         [classes - 1, 3], for one frame judged alone; None if no member reads a graph.
         """
         frames, changes = list(each_frame(frame)), []
+        if len(frames) != 1:
+            raise UserError("`explain` takes one frame. Call it for each.")
         for member in self.members:
             model, images = member.task.model, member.inputs(frames)
             if (without := model.without_structures(images)) is not None:

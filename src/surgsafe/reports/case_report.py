@@ -36,10 +36,10 @@ def write_report(case: Case, path: Path) -> None:
         seconds=len(case.timeline),
         chart=chart,
         criteria=CRITERIA,
-        sustained=SUSTAINED,
+        in_a_row=SUSTAINED,
         shown_score=overlay.SHOWN_SCORE,
         notes=notes(case),
-        unjudged=case.timeline["c1"].isna().to_numpy() if cvs else ~case.has_picture,
+        unjudged=~case.judged,
         top_minutes=_round_up(case.timeline["rsd_high"].max()) if case.models.rsd else None,
         moments=[_shown(moment, cvs) for moment in moments if cvs],
         cards=[model_card(member) for model in case.models if model for member in model.members],
@@ -55,7 +55,8 @@ def notes(case: Case) -> list[str]:
         "or recording paused."
         for start, stop in stretches(~case.has_picture)
     ]
-    return [*_first_few(gaps, "more gaps"), *_first_few(case.faults, "more faults")]
+    blank = [] if case.judged.any() else ["Nothing could be judged: it is blank throughout."]
+    return [*blank, *_first_few(gaps, "more gaps"), *_first_few(case.faults, "more faults")]
 
 
 def _first_few(lines: list[str], rest: str) -> list[str]:

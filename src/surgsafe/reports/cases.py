@@ -28,7 +28,8 @@ TIMELINE, REPORT, FILM, SUMMARY = "timeline.csv", "report.html", "annotated.mp4"
 def report_on_file(source: Path, models: Models, out: Path, with_film: bool = False) -> Case:
     is_image = source.suffix.lower() in IMAGE_SUFFIXES
     with_film = with_film and not is_image
-    outputs = Outputs(out, [TIMELINE, REPORT, *[FILM] * with_film], str(source.resolve()))
+    subject = f"{source.resolve()}, {source.stat().st_size} bytes"  # recorders reuse names
+    outputs = Outputs(out, [TIMELINE, REPORT, *[FILM] * with_film], subject)
     pictures: Iterable[Tensor | None]
     faults: list[str] = []
     if is_image:
@@ -48,6 +49,8 @@ def report_on_file(source: Path, models: Models, out: Path, with_film: bool = Fa
         write_csv(case.timeline.round(5), draft)
     with outputs.writing(REPORT) as draft:
         write_report(case, draft)
+    if not with_film:
+        outputs.discard(FILM)
     for note in notes(case):
         log.warning("%s: %s", source, note)
     return case
@@ -73,14 +76,16 @@ def report_on_folder(folder: Path, models: Models, out: Path, with_film: bool = 
 
 
 def _recordings_in(folder: Path) -> list[Path]:
-    sources = [
+    files = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES
-        and not path.is_dir()
+        if not path.is_dir()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not (path.name == FILM and path.with_name(REPORT).exists())  # an earlier result
     ]
+    sources = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES]
+    if others := sorted({path.suffix or path.name for path in set(files) - set(sources)}):
+        log.info("Passing over files that are neither video nor image: %s", ", ".join(others[:9]))
     if not sources:
         raise UserError(f"{folder} holds no video and no image. Give a folder that does.")
     return sources
@@ -89,6 +94,7 @@ def _recordings_in(folder: Path) -> list[Path]:
 def _summary(case: Case) -> dict[str, object]:
     row: dict[str, object] = {"seconds": len(case.timeline)}
     if case.models.cvs:
+        row["judged_seconds"] = int(case.judged.sum())
         row |= zip(columns("_highest"), case.timeline[columns()].max().round(5), strict=True)
         row |= zip([*columns("_sustained"), "all_sustained"], case.first_sustained, strict=True)
     return row | {"notes": " ".join(notes(case))}

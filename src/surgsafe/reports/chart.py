@@ -19,12 +19,13 @@ def band(low: pd.Series, high: pd.Series, top: float) -> str:
     return f"M{'L'.join([*upper, *reversed(lower)])}Z"
 
 
-def spans(flags: np.ndarray) -> str:
-    """A path of full-height bars over the seconds that are flagged, or mostly so."""
+def spans(flags: np.ndarray, always: np.ndarray | bool = False) -> str:
+    """A path of full-height bars where most seconds are flagged, or any is in `always`."""
     width, means = _thinned(pd.Series(flags))
+    _, musts = _thinned(pd.Series(flags & always))
     return "".join(
         f"M{start * width} 0h{(stop - start) * width}v100H{start * width}Z"
-        for start, stop in stretches(means >= 0.5)
+        for start, stop in stretches((means >= 0.5) | (musts > 0))
     )
 
 

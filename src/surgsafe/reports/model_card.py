@@ -19,6 +19,7 @@ class ModelCard(NamedTuple):
     name: str
     about: dict[str, str]
     data: str  # the name of the folder that it was trained on; its path stays private
+    is_generated: bool
     counts: dict[str, dict[str, int]]  # for each split
     finished: str
     scores: list[tuple[str, str, str]]  # the words, then on validation and on test
@@ -31,6 +32,7 @@ def model_card(member: Member) -> ModelCard:
         name=run.path.resolve().name,
         about={key: value for key, value in spec.config["about"].items() if value},
         data=spec.data.arguments["root"].name,
+        is_generated=provenance.data_is_generated,
         counts=provenance.data_counts,
         finished=provenance.finished.date().isoformat(),
         scores=[

@@ -37,6 +37,7 @@ class Provenance(BaseModel):
     test_rows: int  # of its predictions, to tell a whole copy from a part
     needs: list[str]  # the names of the needed runs
     data_fingerprint: str
+    data_is_generated: bool
     data_counts: dict[str, dict[str, int]]  # for each split
 
 

@@ -11,6 +11,7 @@ from functools import partial
 import torch
 from lightning.pytorch.loggers import CSVLogger, Logger
 
+from surgsafe.data.phantom import is_generated
 from surgsafe.data.records import SPLITS
 from surgsafe.errors import UserError
 from surgsafe.reports.illustrations import illustrate
@@ -75,6 +76,7 @@ class Training:
                 test_rows=len(tables["test"]),
                 needs=[folder.path.name for folder in needed.values()],
                 data_fingerprint=plan.data_fingerprint,
+                data_is_generated=is_generated(plan.data.root),
                 data_counts={split: plan.data.count(split) for split in SPLITS},
             )
             draft.write_config(plan.spec.config, provenance)

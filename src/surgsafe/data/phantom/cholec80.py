@@ -7,6 +7,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from surgsafe.data.phantom import mark_as_generated
 from surgsafe.data.phantom.scene import Patient, frame_size
 from surgsafe.data.phases import FRAME_RATE, PHASES
 from surgsafe.errors import UserError
@@ -28,6 +29,7 @@ def write_phantom(
         raise UserError(f"Choose 3-80 videos, {SHORTEST}-7200 seconds and a seed of 0 or more.")
     size = frame_size(height)
     with atomic_folder(out) as root:
+        mark_as_generated(root)
         for folder in ("videos", "phase_annotations"):
             (root / folder).mkdir()
         for video in progress_bar("Drawing", range(1, videos + 1)):

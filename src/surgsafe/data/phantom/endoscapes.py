@@ -10,6 +10,7 @@ import pycocotools.mask as coco_mask
 from PIL import Image
 
 from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
+from surgsafe.data.phantom import mark_as_generated
 from surgsafe.data.phantom.scene import Patient, Scene, frame_size
 from surgsafe.errors import UserError
 from surgsafe.files import atomic_folder
@@ -37,6 +38,7 @@ def write_phantom(
     size = frame_size(height)
     ids = np.split(np.arange(1, videos + 1), [videos * 3 // 5, videos * 4 // 5])
     with atomic_folder(out) as root, progress_bar("Drawing", total=videos) as progress:
+        mark_as_generated(progress)
         (root / "semseg").mkdir()
         (root / "seg_label_map.txt").write_text("\n".join(CLASSES) + "\n")
         for split, members in zip(("train", "val", "test"), ids, strict=True):
