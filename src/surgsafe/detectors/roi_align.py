@@ -85,7 +85,9 @@ def crop_boxes(
 def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     """The weighted sum of some rows [n, k] of a table, [n, C]."""
     if torch.compiler.is_exporting():  # in ONNX, embedding_bag becomes a loop over n
-        terms = (table[rows[:, tap]] * weights[:, tap, None] for tap in range(rows.shape[1]))
+        terms = (
+            table.index_select(0, rows[:, k]) * weights[:, k, None] for k in range(rows.shape[1])
+        )
         return reduce(torch.add, terms)
     return F.embedding_bag(rows, table, per_sample_weights=weights.to(table.dtype), mode="sum")
 

@@ -73,11 +73,12 @@ def _convert(model: Portable, inputs: Named, outputs: Named) -> torch.onnx.ONNXP
             output_names=list(outputs),
             dynamic_shapes=shapes,
             opset_version=OPSET,
-            optimize=False,  # it takes longer than all the rest, and runtimes do it again
+            optimize=False,  # its rewrites take longer than all the rest; the cheap steps follow
             verbose=False,
         )
     assert program is not None
     optimizer.inline(program.model)
+    optimizer.fold_constants(program.model)
     optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
