@@ -39,7 +39,7 @@ class Exported:
     def assert_agrees(self, frame):
         """Returns the number of detections."""
         ours, theirs = self(frame), self.model.predict(frame)
-        expected = {"probabilities": theirs.probabilities, "achieved": theirs.achieved}
+        expected = {name: getattr(theirs, name) for name in ("probabilities", "achieved", "blank")}
         if theirs.scene:
             found, graph = theirs.scene.detections, theirs.scene.graph
             expected |= {"boxes": found.boxes, "labels": found.labels, "scores": found.scores}
@@ -103,6 +103,16 @@ def test_lg_cvs_agrees_with_none_one_and_many_detections(lg_cvs, generated):
 
 def test_lg_cvs_agrees_on_real_frames(lg_cvs, samples):
     assert sum(map(lg_cvs.assert_agrees, frames_in(samples / "endoscapes-sample/test", 12))) > 0
+
+
+@pytest.mark.parametrize("size", [(480, 854), (97, 131), (20, 30)])
+def test_a_blank_frame_gets_no_claim(lg_cvs, size):
+    black, blue = torch.zeros(2, 3, *size, dtype=torch.uint8)
+    blue[2], blue[:, :2, :5] = 200, 255  # with a caption
+    for frame in (black, blue):
+        answer = lg_cvs(frame)
+        assert answer["blank"] and np.isnan(answer["probabilities"]).all()
+        assert not answer["achieved"].any()
 
 
 def test_the_file_names_its_classes_and_no_path(lg_cvs):

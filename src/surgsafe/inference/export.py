@@ -92,7 +92,7 @@ def _check(file: Path, trials: list[tuple[Named, Named]]) -> None:
     for inputs, expected in trials:
         answers = session.run(list(expected), {name: one.numpy() for name, one in inputs.items()})
         agreed += all(
-            np.allclose(answer, wanted.numpy(), rtol=TOLERANCE, atol=TOLERANCE)
+            np.allclose(answer, wanted.numpy(), rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
             for answer, wanted in zip(answers, expected.values(), strict=True)
         )
     tally = f"ONNX Runtime agrees with PyTorch on {agreed} of {len(trials)} generated frames"

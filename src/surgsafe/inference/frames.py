@@ -35,13 +35,20 @@ def resized(frames: list[Tensor], size: Size) -> Tensor:
 
 def is_blank(frame: Tensor) -> bool:
     """Black or one flat colour, as when a recorder hides what is outside the body."""
-    step = max(min(frame.shape[1:]) // 48, 1)
-    pixels = frame[:, ::step, ::step].flatten(1).short()
-    lit = pixels[:, pixels.amax(dim=0) > DARK]
-    if not lit.numel():
-        return True
-    distances = (lit - lit.median(dim=1, keepdim=True).values).abs().amax(dim=0)
-    return bool((distances > ALIKE).sum() < LEAST_CONTENT * pixels.shape[1])
+    return bool(blank_flag(frame))
+
+
+def blank_flag(frame: Tensor) -> Tensor:
+    """`is_blank` as a tensor, and with no branch on a value or a size, so that it exports."""
+    step = torch.sym_max(torch.sym_min(*frame.shape[1:]) // 48, 1)
+    for axis in (1, 2):
+        frame = frame.index_select(axis, torch.arange((frame.shape[axis] - 1) // step + 1) * step)
+    pixels = frame.flatten(1).long()
+    lit = (pixels.amax(dim=0) > DARK).long()
+    histograms = pixels.new_zeros(3, 256).scatter_add(1, pixels, lit.expand_as(pixels))
+    medians = (2 * histograms.cumsum(dim=1) < lit.sum()).sum(dim=1, keepdim=True)
+    content = lit * ((pixels - medians).abs().amax(dim=0) > ALIKE)
+    return content.float().mean() < LEAST_CONTENT
 
 
 def _as_frame(picture: Picture) -> Tensor:

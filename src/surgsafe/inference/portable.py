@@ -10,6 +10,7 @@ from surgsafe.cvs.base import CVSMethod
 from surgsafe.detectors.base import Detector
 from surgsafe.detectors.rcnn import RCNN
 from surgsafe.errors import UserError
+from surgsafe.inference.frames import blank_flag
 from surgsafe.inference.predictor import Member
 from surgsafe.rsd.network import Memory
 from surgsafe.structures import Size
@@ -52,10 +53,12 @@ class PortableCVS(Portable):
 
     def forward(self, frame: Tensor) -> Named:
         seen = self.model(self.images(frame))
-        probabilities = self.calibration(seen.logits)
+        blank = blank_flag(frame.permute(2, 0, 1))[None]
+        probabilities = self.calibration(seen.logits).masked_fill(blank, torch.nan)
         outputs = {
             "probabilities": probabilities,
             "achieved": probabilities >= self.calibration.thresholds,
+            "blank": blank,
         }
         if found := seen.detections:
             y, x = (torch.full([1], frame.shape[axis]) / self.size[axis] for axis in (0, 1))
