@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ def is_blank(frame: Tensor) -> bool:
 
 def blank_flag(frame: Tensor) -> Tensor:
     """`is_blank` as a tensor, and with no branch on a value or a size, so that it exports."""
-    step: int = torch.sym_max(torch.sym_min(*frame.shape[1:]) // 48, 1)
+    step: Any = torch.sym_max(torch.sym_min(*frame.shape[1:]) // 48, 1)
     for axis in (1, 2):
         frame = frame.index_select(axis, torch.arange((frame.shape[axis] - 1) // step + 1) * step)
     pixels = frame.flatten(1).long()
