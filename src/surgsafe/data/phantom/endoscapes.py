@@ -38,7 +38,7 @@ def write_phantom(
     size = frame_size(height)
     ids = np.split(np.arange(1, videos + 1), [videos * 3 // 5, videos * 4 // 5])
     with atomic_folder(out) as root, progress_bar("Drawing", total=videos) as progress:
-        mark_as_generated(progress)
+        mark_as_generated(root)
         (root / "semseg").mkdir()
         (root / "seg_label_map.txt").write_text("\n".join(CLASSES) + "\n")
         for split, members in zip(("train", "val", "test"), ids, strict=True):
