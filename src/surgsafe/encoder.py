@@ -115,7 +115,7 @@ class Encoder(ImageNetwork):
         fit: Size = size
         if getattr(self.body, "dynamic_img_size", False):
             sides = zip(size, self.body.patch_embed.patch_size, strict=True)
-            fit = tuple(max(round(side / patch), 1) * patch for side, patch in sides)  # type: ignore[assignment]
+            fit = tuple(max(round(side / patch), 1) * patch for side, patch in sides)
         elif self.body.pretrained_cfg.get("fixed_input_size"):
             fit = tuple(self.body.pretrained_cfg["input_size"][1:])
         return _resampled(images, fit)

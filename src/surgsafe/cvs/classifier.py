@@ -8,6 +8,8 @@ from surgsafe.structures import CRITERIA, Detections
 
 
 class Classifier(CVSMethod):
+    canvas_shape: CanvasShape
+
     def __init__(self, backbone: ImageNetwork, pretrained: bool = True) -> None:
         super().__init__()
         self.backbone, self.pretrained = backbone, pretrained

@@ -140,7 +140,7 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
         with av.open(str(path.resolve()), options=options) as container:
             if not container.streams.video:
                 raise undecodable(path, "it has no video stream")
-            stream = container.streams.best("video")
+            stream: Any = container.streams.best("video")
             if stream.codec_context is None:
                 raise undecodable(path, "its codec is unknown")
             check_pixels(path, stream.codec_context.height, stream.codec_context.width)

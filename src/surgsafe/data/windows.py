@@ -24,7 +24,7 @@ class Windows(NamedTuple):
 class WindowData(LabelledData):
     """Each window has `history` seconds before its frame. Nothing is augmented."""
 
-    def _loader(self, frames: list[Frame], batch_size: int, *_: Any) -> DataLoader:  # type: ignore[override]
+    def _loader(self, frames: list[Frame], batch_size: int, *_: Any) -> DataLoader:
         return DataLoader(frames, batch_size, collate_fn=self._windows, generator=torch.Generator())  # type: ignore[arg-type]
 
     def _windows(self, frames: list[Frame]) -> Windows:

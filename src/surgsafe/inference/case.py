@@ -89,11 +89,12 @@ def stretches(flags: np.ndarray) -> list[tuple[int, int]]:
 
 def watch(pictures: Iterable[Tensor | None], models: Models) -> Iterator[Second]:
     """The clock runs on through seconds without a picture, which get no CVS result."""
-    cvs_stream, rsd_stream = (model and model.stream() for model in models)
+    cvs_stream = models.cvs.stream() if models.cvs else None
+    rsd_stream = models.rsd.stream() if models.rsd else None
     for batch in batches(enumerate(_held(pictures))):
         frames = [frame for _, (frame, _) in batch]
-        cvs = cvs_stream and cvs_stream.predict(frames)
-        rsd = rsd_stream and rsd_stream.predict(frames)
+        cvs = cvs_stream.predict(frames) if cvs_stream else None
+        rsd = rsd_stream.predict(frames) if rsd_stream else None
         for index, (number, (frame, has_picture)) in enumerate(batch):
             is_judged = cvs and has_picture and not cvs.blank[index]
             judged = part(cvs, index) if is_judged else None

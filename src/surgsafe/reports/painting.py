@@ -25,7 +25,8 @@ def with_masks(picture: Tensor, scene: Scene | None) -> Image.Image:
     found = scene.detections if scene else None
     if scene and found and (found.masks is not None or found.semantic is not None):
         found = found._replace(labels=found.labels * shown(found))
-        classes = class_layout(found, scene.sizes[0].tolist(), size_of(picture))[0].bool()
+        height, width = scene.sizes[0].tolist()
+        classes = class_layout(found, (height, width), size_of(picture))[0].bool()
         picture = draw_segmentation_masks(picture, classes, 0.35, list(CLASS_COLOURS))
     return to_pil_image(picture)
 
@@ -50,7 +51,7 @@ def _annotated(second: Second) -> Image.Image:
     if scene:
         pen, unit = ImageDraw.Draw(picture), max(picture.height // 240, 1)
         for link in links_of(scene.detections, scene.graph):
-            pen.line([tuple(point) for point in link.points], "white", unit)  # type: ignore[misc]
+            pen.line([tuple(point) for point in link.points], "white", unit)
         for box in boxes_of(scene.detections):
             pen.rectangle(box.corners, outline=box.colour, width=unit)
             corner = box.corners[0] + 2 * unit, box.corners[1] + unit

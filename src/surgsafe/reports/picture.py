@@ -48,7 +48,9 @@ def spread_of_frames(run: RunFolder, data_root: Path, split: str, count: int) ->
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
     dataset = FrameDataset(data.frames[split], data.size)
-    return collate([dataset[ranked[n]] for n in np.linspace(0, len(ranked) - 1, count).astype(int)])
+    return collate(
+        [dataset[int(ranked[n])] for n in np.linspace(0, len(ranked) - 1, count).astype(int)]
+    )
 
 
 def verdicts(frames: Frames, assessment: Assessment, index: int) -> str:

@@ -27,18 +27,22 @@ class WeightAveraging(Callback):
         torch._foreach_lerp_(self.averages, _learning(task), 1 / steps)
 
     def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
-        for weight, average in zip(_learning(task), self.averages, strict=True):
-            held = weight.clone()
-            weight.copy_(average)
-            average.copy_(held)
+        self._swap(task)
 
-    on_validation_end = on_validation_start
+    def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
+        self._swap(task)
 
     def state_dict(self) -> dict[str, Any]:
         return {"averages": self.averages}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.averages = state["averages"]
+
+    def _swap(self, task: LightningModule) -> None:
+        for weight, average in zip(_learning(task), self.averages, strict=True):
+            held = weight.clone()
+            weight.copy_(average)
+            average.copy_(held)
 
 
 def _learning(task: LightningModule) -> list[Tensor]:
