@@ -5,7 +5,7 @@ from torchvision.models import resnet50
 
 from bench.timing import Setup
 
-PASSES = 7
+PASSES = 5
 
 
 class Unit:
