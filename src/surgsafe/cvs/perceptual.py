@@ -5,12 +5,12 @@ from typing import Self
 
 import lpips
 import torch
+from timm.models import load_state_dict_from_hf
 from torch import Tensor, nn
 
-from surgsafe.backbone import imagenet_weights
-from surgsafe.weights import load_strictly, under
+from surgsafe.weights import fetching, load_strictly, under
 
-VGG = "vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was calibrated
+VGG = "timm/vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was calibrated
 
 
 class PerceptualDistance(nn.Module):
@@ -21,8 +21,11 @@ class PerceptualDistance(nn.Module):
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
+        remedy = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
+        with fetching(f"the weights of {VGG}", remedy):
+            # Building the whole network would take a gigabyte, for a classifier that goes unused.
+            layers = under("features", load_state_dict_from_hf(VGG))
         # lpips cuts VGG into slices, in which the layers keep their numbers.
-        layers = under("features", imagenet_weights(VGG))
         state = {key: layers[key.split(".", 1)[1]] for key in self.lpips.net.state_dict()}
         load_strictly(self.lpips.net, state, VGG)
 
