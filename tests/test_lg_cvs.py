@@ -4,6 +4,7 @@ import itertools
 import math
 import subprocess
 import sys
+import weakref
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from surgsafe.cvs.base import Assessment
 from surgsafe.runs.folder import RunFolder
 from surgsafe.structures import Detections, size_of
 from surgsafe.tasks.cvs import CVSTask
+from surgsafe.tasks.detection import DetectionTask
 from surgsafe.weights import under
 
 
@@ -179,8 +181,17 @@ def test_training_weighs_by_the_training_split(phantom, tmp_path, monkeypatch):
     assert seen[0].tolist() == pytest.approx([48 / (2 * count) for count in positives])
 
 
+def test_stage_1_has_left_memory_when_stage_2_trains(phantom, tmp_path, monkeypatch):
+    stage_1, alive = weakref.WeakSet(), []
+    monkeypatch.setattr(DetectionTask, "on_train_start", lambda task: stage_1.add(task))
+    monkeypatch.setattr(DetectionTask, "on_train_end", lambda _: alive.append(len(stage_1)))
+    monkeypatch.setattr(CVSTask, "on_train_start", lambda _: alive.append(len(stage_1)))
+    Command(phantom, tmp_path).train("experiment=det_init", "stage1.epochs=1", "stage2.epochs=1")
+    assert alive == [1, 0]
+
+
 @pytest.mark.slow
-def test_the_paper_recipe_takes_full_size_steps_in_3_3_gib(download, tmp_path):
+def test_the_paper_recipe_takes_full_size_steps_in_3_1_gib(download, tmp_path):
     for split in ("val", "test"):  # scoring is slow at this size, and takes little memory
         with editing(download / split / "annotation_ds_coco.json") as content:
             content |= {"images": content["images"][:12:3], "annotations": []}
@@ -201,4 +212,4 @@ def test_the_paper_recipe_takes_full_size_steps_in_3_3_gib(download, tmp_path):
     *_, run, kibibytes = subprocess.check_output(command, text=True).splitlines()
     print(f"peak: {int(kibibytes) / 2**20:.2f} GiB")
     assert "reconstruction_lpips" in (tmp_path / run / "logs/version_0/metrics.csv").read_text()
-    assert int(kibibytes) < 3.3 * 2**20
+    assert int(kibibytes) < 3.1 * 2**20

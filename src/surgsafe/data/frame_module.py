@@ -64,6 +64,10 @@ class FrameData(DataModule):
     def scoring_loader(self, split: str) -> DataLoader:
         return self._loader(self.frames[split], self.batch_size)
 
+    def teardown(self, stage: str) -> None:
+        # This module outlives its run, and must not keep that run's model and optimiser alive.
+        self.trainer = None
+
     def on_after_batch_transfer(self, batch: Frames | Unfinished, dataloader_idx: int) -> Frames:
         return batch.finished() if isinstance(batch, Unfinished) else batch
 
