@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 
 import surgsafe
 from surgsafe.backbone import standardise
+from surgsafe.cvs.encoder_cvs import EncoderCVS
 from surgsafe.encoder import Encoder
 from surgsafe.errors import UserError
 from surgsafe.metrics.cvs import columns
@@ -31,7 +32,9 @@ def test_any_network_gives_maps_at_the_strides_asked_and_treats_frames_alone(nam
         if name != "swin_tiny_patch4_window7_224":  # which drops paths at random in training
             encoder.train()
         together, alone = encoder.pooled(images), encoder.pooled(images[:1])
-    assert together.shape == (2, encoder.pooled_width)
+        pooled, peaks = encoder.pooled_and_peaks(images)
+    torch.testing.assert_close(pooled, together)
+    assert peaks.shape == (2, encoder.peaks_width) and together.shape == (2, encoder.pooled_width)
     torch.testing.assert_close(together[:1], alone, atol=1e-5, rtol=1e-4)
 
 
@@ -101,8 +104,8 @@ def test_an_interrupted_average_resumes(smoke, steps):
 
 
 def test_a_probe_reads_each_frame_once_and_predicts_what_it_stored(smoke, phantom, monkeypatch):
-    read, pooled = [], Encoder.pooled
-    monkeypatch.setattr(Encoder, "pooled", lambda self, x: read.append(len(x)) or pooled(self, x))
+    read, embed = [], EncoderCVS.embed
+    monkeypatch.setattr(EncoderCVS, "embed", lambda self, x: read.append(len(x)) or embed(self, x))
     run = smoke.train("experiment=encoder", "fine_tune=false", "head_training.max_batches=null")
     data = smoke.plan("experiment=encoder").data
     assert sum(read) == sum(map(len, data.frames.values()))

@@ -10,6 +10,7 @@ balanced: false
 model:
   _target_: surgsafe.cvs.encoder_cvs.EncoderCVS
   backbone: ${encoder}
+  peaks: ${network.encoder_peaks}
 
 stage2_run:
   data: "${merge:${data},{labels:cvs,batch_size:${batch_size.encoder}}}"

@@ -12,6 +12,7 @@ network:
   presence: true
   encoder: vit_small_patch14_dinov2.lvd142m
   encoder_size: [224, 392]
+  encoder_peaks: true
   encoder_frozen: 0.5
   painted_score: 0.3
   transformer: {layers: 2, detr_queries: 30, mask_queries: 20, mask_points: 1024}
@@ -51,7 +52,8 @@ stage2:
 
 encoder: {recompute: false}
 encoder_training:
-  lr: 5e-4
+  lr: 1.25e-3
+  lr_factors: {backbone: 0.04}
   layer_decay: 0.85
   averaged_epochs: 2
   epochs: 12

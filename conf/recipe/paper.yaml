@@ -12,6 +12,7 @@ network:
   presence: false
   encoder: eva02_large_patch14_448.mim_m38m_ft_in22k_in1k
   encoder_size: [448, 448]
+  encoder_peaks: false
   encoder_frozen: 0
   painted_score: 0
   transformer: {layers: 6, detr_queries: 300, mask_queries: 100, mask_points: 12544}

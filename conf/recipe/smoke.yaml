@@ -12,6 +12,7 @@ network:
   presence: false
   encoder: test_vit
   encoder_size: [64, 112]
+  encoder_peaks: true
   encoder_frozen: 0
   painted_score: 0
   transformer: {layers: 1, detr_queries: 16, mask_queries: 16, mask_points: 64}

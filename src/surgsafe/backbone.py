@@ -37,6 +37,13 @@ def standardise(images: Tensor) -> Tensor:
     return normalize(images / 255, list(IMAGENET_DEFAULT_MEAN), list(IMAGENET_DEFAULT_STD))
 
 
+def check_name(name: str) -> None:
+    known = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+    if not timm.is_model(name) or ("." in name and name not in known):
+        suggestions = ", ".join(known[:5] or ["resnet50.a1_in1k"])
+        raise UserError(f"timm has no backbone '{name}'. Try {suggestions}.")
+
+
 def imagenet_weights(name: str, **options: Any) -> dict[str, Tensor]:
     remedy = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
     with fetching(f"the ImageNet weights of {name}", remedy):
@@ -76,8 +83,7 @@ class Backbone(ImageNetwork):
                 "`backbone=` needs an R-CNN detector. For another ResNet under this one, set "
                 "network.backbone=NAME."
             )
-        if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
-            raise UserError(f"timm has no backbone '{name}'. Try resnet50.a1_in1k.")
+        check_name(name)
         self.name = name
         self._options: dict[str, Any] = {"features_only": True, "in_chans": inputs}
         if dilated:

@@ -13,7 +13,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import group_parameters
 from torch import Tensor, nn
 
-from surgsafe.backbone import ImageNetwork, imagenet_weights
+from surgsafe.backbone import ImageNetwork, check_name, imagenet_weights
 from surgsafe.errors import UserError
 from surgsafe.settings import Fraction
 from surgsafe.structures import Size, size_of
@@ -45,8 +45,7 @@ class Encoder(ImageNetwork):
         recompute: bool = False,
     ) -> None:
         super().__init__()
-        if not timm.is_model(name):
-            raise UserError(f"timm has no backbone '{name}'. Try vit_small_patch14_dinov2.lvd142m.")
+        check_name(name)
         self.name, self.weights, self.strides = name, weights, tuple(strides)
         body: Any
         try:
@@ -97,9 +96,21 @@ class Encoder(ImageNetwork):
         """The network's own summary of each image, [B, pooled_width]."""
         return self.body(self._fitted(standardised))
 
+    @property
+    def peaks_width(self) -> int:
+        return self.body.feature_info[self._middle_stage]["num_chs"]
+
+    def pooled_and_peaks(self, standardised: Tensor) -> tuple[Tensor, Tensor]:
+        """Also each channel's highest value three quarters of the way up, [B, peaks_width]."""
+        last, [middle] = self.body.forward_intermediates(
+            self._fitted(standardised), indices=[self._middle_stage]
+        )
+        places = middle.flatten(2).mT
+        peaks = F.layer_norm(places, places.shape[-1:]).amax(dim=1)
+        return self.body.forward_head(last, pre_logits=True), peaks
+
     def forward(self, standardised: Tensor) -> list[Tensor]:
-        if not self._stages or not hasattr(self.body, "forward_intermediates"):
-            raise UserError(f"timm gives no feature maps of {self.name}. Choose another backbone.")
+        self._check_has_maps()
         stages, (height, width) = sorted(set(self._stages)), size_of(standardised)
         maps = self.body.forward_intermediates(
             self._fitted(standardised), indices=stages, norm=True, intermediates_only=True
@@ -108,6 +119,18 @@ class Encoder(ImageNetwork):
             _resampled(maps[stages.index(stage)], (height // stride, width // stride))
             for stage, stride in zip(self._stages, self.strides, strict=True)
         ]
+
+    @property
+    def _middle_stage(self) -> int:
+        self._check_has_maps()
+        return round(0.75 * len(self.body.feature_info)) - 1
+
+    def _check_has_maps(self) -> None:
+        if not self._stages or not hasattr(self.body, "forward_intermediates"):
+            raise UserError(
+                f"timm gives no feature maps of {self.name}. It can serve only RSD, and "
+                "experiment=encoder with model.peaks=false."
+            )
 
     def _fitted(self, standardised: Tensor) -> Tensor:
         """In the network's own normalisation, and stretched to the nearest size that it takes."""
