@@ -18,6 +18,7 @@ from surgsafe.data.labelled_module import LabelledData
 from surgsafe.data.own import OwnSet
 from surgsafe.data.records import SPLITS
 from surgsafe.runs.folder import RunFolder
+from surgsafe.runs.learned import Learned
 from surgsafe.structures import CLASSES
 
 NAMES = {1: "=Case é", 2: "case 02", 3: "case 3", 4: "case 4", 5: "case 5", 7: "case 10"}
@@ -279,3 +280,32 @@ def test_video_files_by_second_or_by_frame(tmp_path, column, numbers, times):
 def test_a_set_without_boxes_says_what_it_can_train(own, tmp_path):
     shutil.rmtree(own / "annotations")
     assert "needs no detector" in Command(own, tmp_path).refusal("experiment=lg_cvs")
+
+
+def test_a_video_is_known_again_by_frames_that_have_no_label(own):
+    def identities():
+        data = LabelledData(own, "cvs", batch_size=1)
+        data.load(["all"])
+        return data.identities("all")
+
+    before = Learned(tuple(video.thinned() for video in identities()))
+    rewrite_sheet(own, lambda sheet: sheet.assign(frame=sheet["frame"] + 25))
+    assert len(before.among(identities())) == len(NAMES)
+
+
+def test_a_video_file_gives_the_frames_that_were_not_exported(tmp_path):
+    write_clock(tmp_path / "case.mp4", np.arange(100) / 25)
+    Image.new("RGB", (32, 32)).save(exported := tmp_path / "case_25.png")
+    (tmp_path / "labels.csv").write_text("video,frame,c1,c2,c3\ncase,25,0,0,0\ncase,75,1,1,1\n")
+    assert "data.frame_rate=N" in OwnSet(tmp_path).problems[0]
+    first, second = OwnSet(tmp_path, frame_rate=25).frames("all", "cvs")
+    assert first.image == exported
+    assert clock_readings(read_image(second.image)[None]) == pytest.approx([3], abs=0.25)
+
+
+def test_evaluate_remembers_the_frame_rate_of_the_runs_own_data(own, tmp_path):
+    temporal = "experiment=encoder", "fine_tune=false", "temporal=true", "temporal_head.history=1"
+    run = Command(own, tmp_path / "runs").train(*temporal, "data.frame_rate=25")
+    surgsafe("evaluate", run, "--data", own.rename(tmp_path / "moved"), "--out", tmp_path / "out")
+    tables = (pd.read_csv(one / "predictions/test.csv") for one in (run, tmp_path / "out"))
+    pd.testing.assert_frame_equal(*tables, atol=1e-5)

@@ -63,3 +63,9 @@ def test_a_second_depends_on_its_window_and_on_nothing_later(run):
     with torch.no_grad():
         before, after = (model.follow(one, None)[0].logits for one in (frames, changed))
     assert (before != after).any(dim=1).nonzero().flatten().tolist() == list(range(3, 4 + HISTORY))
+
+
+def test_a_detector_given_by_path_serves_below_a_head(smoke):
+    detector = smoke.train("experiment=detector")
+    plan = smoke.plan("experiment=lg_cvs", "temporal=true", f"detector_run='{detector}'")
+    assert plan.needs["method"].needs["detector"].path == detector

@@ -24,6 +24,7 @@ table:
     - {label: + temporal head, set: experiment=encoder temporal=true, published: ["69.4", ""]}
     - {label: + ensemble of seeds, set: experiment=encoder temporal=true, ensemble: true, published: ["", ""]}
   notes:
+    - Unless `backbone` is set, the encoder is EVA-02 L with recipe=paper and fast, and DINOv2-S with laptop.
     - >-
       67.7 and 69.4 are PercEVA-CVS's single runs of EVA-02 L, without and with its own temporal head, which is
       not ours. SwinCVS published 67.45. A lower Brier score is better.

@@ -20,6 +20,8 @@ class TemporalCVS(TwoPartMethod):
         history: Seconds before the frame. Nothing older has any effect.
     """
 
+    was_present: Tensor  # for each second of the window, in any training frame
+
     def __init__(
         self,
         method: CVSMethod,
@@ -36,6 +38,7 @@ class TemporalCVS(TwoPartMethod):
         self.gru = nn.GRU(len(CRITERIA) + hidden + 1, hidden, batch_first=True)
         self.correction = nn.Linear(hidden, len(CRITERIA), bias=False)
         nn.init.zeros_(self.correction.weight)
+        self.register_buffer("was_present", torch.zeros(history + 1, 1, dtype=torch.bool))
 
     def forward(self, images: Tensor) -> Assessment:
         """Frames that are not known to follow one another get the method's own verdict."""
@@ -58,6 +61,9 @@ class TemporalCVS(TwoPartMethod):
 
     def judge(self, windows: Tensor) -> Tensor:
         is_present = ~windows[..., :1].isnan()
+        if self.training:
+            self.was_present |= is_present.any(dim=0)
+        is_present = is_present & self.was_present  # it cannot read what it never learned to
         features = windows.nan_to_num()
         logits = features[..., : len(CRITERIA)]
         inputs = torch.cat([logits, self.summary(features), is_present], dim=-1)

@@ -1,8 +1,9 @@
 """The Endoscapes2023 download, in whatever state unpacking has left it."""
 
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Literal, get_args
@@ -10,7 +11,7 @@ from typing import Literal, get_args
 from surgsafe.data.coco import Entry, read_coco
 from surgsafe.data.frame_set import FrameSet
 from surgsafe.data.identity import Identity
-from surgsafe.data.integrity import inspect_image
+from surgsafe.data.integrity import inspect_image, is_readable
 from surgsafe.data.records import SPLITS, Frame, Labels
 from surgsafe.data.splits import WHOLE, CrossValidation
 from surgsafe.errors import UserError
@@ -63,14 +64,31 @@ class Endoscapes(FrameSet):
         return {split for split in SPLITS if self.images[split]}
 
     def identity(self, frames: list[Frame]) -> Identity:
-        """Other sets in this layout have the same numbers, but not in the same splits and size."""
-        is_official = inspect_image(frames[0].image).size == OFFICIAL_SIZE and all(
-            video in OFFICIAL_VIDEOS[split]
-            for video, splits in self._splits_of_video.items()
-            for split in splits
-        )
-        number = frames[0].video if is_official else None
+        number = frames[0].video if self._is_official(frames[0].image) else None
         return replace(super().identity(frames), endoscapes=number)
+
+    def _is_official(self, image: Path) -> bool:
+        """Other sets in this layout have the same numbers, but not in the same splits and size."""
+        return (
+            is_readable(image)
+            and inspect_image(image).size == OFFICIAL_SIZE
+            and all(
+                video in OFFICIAL_VIDEOS[split]
+                for video, splits in self._splits_of_video.items()
+                for split in splits
+            )
+        )
+
+    def _images_of(self, video: int) -> list[Path]:
+        images = self._images_of_video[video]
+        return [] if self._is_official(images[0]) else images
+
+    @cached_property
+    def _images_of_video(self) -> dict[int, list[Path]]:
+        grouped = defaultdict(list)
+        for (video, _), path in sorted(ChainMap(*self.images.values()).items()):
+            grouped[video].append(path)
+        return grouped
 
     def _image_before(self, frame: Frame, seconds: int) -> Path | None:
         return self._image((frame.video, frame.number - seconds * FRAME_RATE))

@@ -6,8 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from surgsafe.data.identity import Identity
-from surgsafe.data.integrity import marks_of_images, unlearnable_criteria, verify
+from surgsafe.data.integrity import is_readable, marks_of_images, unlearnable_criteria, verify
 from surgsafe.data.records import Frame, Labels
+
+SPREAD = 32  # images from all through a video, by which it is known again
 
 
 class FrameSet(ABC):
@@ -55,9 +57,15 @@ class FrameSet(ABC):
         return str(video)
 
     def identity(self, frames: list[Frame]) -> Identity:
-        """Of the video that these frames are from."""
-        marks = marks_of_images([frame.image for frame in frames])
+        """Of the video that these frames are from. Other labels would choose other frames."""
+        others = self._images_of(frames[0].video)
+        spread = filter(is_readable, others[:: -(-len(others) // SPREAD) or 1])
+        marks = marks_of_images([*(frame.image for frame in frames), *spread])
         return Identity(self.name_of(frames[0].video), tuple(marks))
+
+    @abstractmethod
+    def _images_of(self, video: int) -> list[Path]:
+        """All that are on disk, in order, unless the video can be known without them."""
 
     def own_scores(self, frames: list[Frame], predictions: pd.DataFrame) -> dict[str, float]:
         """Any score that only this data set defines. `predictions` has a row for each frame."""

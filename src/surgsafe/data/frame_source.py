@@ -9,31 +9,6 @@ from surgsafe.errors import UserError
 
 
 @dataclass
-class ImageSeries:
-    rate: float | None  # frame numbers a second
-    images: dict[int, Path] = field(default_factory=dict)
-    checksum = None
-
-    def has(self, number: int) -> bool:
-        return number in self.images
-
-    def image(self, number: int, back: int = 0) -> Path | None:
-        """The frame of this number, or the one `back` seconds before it."""
-        if not back:
-            return self.images.get(number)
-        if self.rate is None:
-            raise UserError(
-                "The frames' names do not say how far apart they are. Give how many frame numbers "
-                "make a second: data.frame_rate=N to `train`, and --frame-rate N to other commands."
-            )
-        earlier = round(number - back * self.rate)
-        return self.images.get(earlier) if earlier < number else None
-
-    def prepare(self, numbers: list[int], history: int) -> None:
-        """They are on disk already."""
-
-
-@dataclass
 class VideoFile:
     path: Path
     rate: float  # frame numbers a second
@@ -56,6 +31,38 @@ class VideoFile:
     def prepare(self, numbers: list[int], history: int) -> None:
         times = {number / self.rate - back for number in numbers for back in range(history + 1)}
         self._stills.take(time for time in times if time >= 0)
+
+
+@dataclass
+class ImageSeries:
+    rate: float | None  # frame numbers a second
+    images: dict[int, Path] = field(default_factory=dict)
+    file: VideoFile | None = None  # for the frames that have no image
+
+    @property
+    def checksum(self) -> str | None:
+        return self.file.checksum if self.file else None
+
+    def has(self, number: int) -> bool:
+        return number in self.images or (self.file is not None and self.file.has(number))
+
+    def image(self, number: int, back: int = 0) -> Path | None:
+        """The frame of this number, or the one `back` seconds before it."""
+        if self.file and (back or number not in self.images):
+            return self.file.image(number, back)
+        if not back:
+            return self.images.get(number)
+        if self.rate is None:
+            raise UserError(
+                "The frames' names do not say how far apart they are. Give how many frame numbers "
+                "make a second: data.frame_rate=N to `train`, and --frame-rate N to other commands."
+            )
+        earlier = round(number - back * self.rate)
+        return self.images.get(earlier) if earlier < number else None
+
+    def prepare(self, numbers: list[int], history: int) -> None:
+        if self.file:
+            self.file.prepare(numbers, history)
 
 
 FrameSource = ImageSeries | VideoFile

@@ -91,6 +91,14 @@ def inspect_image(path: Path) -> _Picture:
     return _inspected(path)[0]
 
 
+def is_readable(path: Path) -> bool:
+    try:
+        inspect_image(path)
+    except UserError:
+        return False
+    return True
+
+
 def marks_of_images(paths: Sequence[Path]) -> list[str]:
     """Of one video's images."""
     pictures, looks = zip(*map(_inspected, paths), strict=True)

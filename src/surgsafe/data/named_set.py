@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from surgsafe.data.frame_set import FrameSet
-from surgsafe.data.frame_source import FrameSource
+from surgsafe.data.frame_source import FrameSource, VideoFile
 from surgsafe.data.identity import Identity
 from surgsafe.data.label_sheet import Row
 from surgsafe.data.records import Frame, Instance, Labels
@@ -99,6 +99,12 @@ class NamedSet(FrameSet):
 
     def _video(self, frame: Frame) -> LabelledVideo:
         return self.videos[self.name_of(frame.video)]
+
+    def _images_of(self, video: int) -> list[Path]:
+        source = self.videos[self.name_of(video)].source
+        if isinstance(source, VideoFile) or source.file:
+            return []  # its checksum tells
+        return [path for _, path in sorted(source.images.items())]
 
     def _image_before(self, frame: Frame, seconds: int) -> Path | None:
         return self._video(frame).source.image(frame.number, seconds)

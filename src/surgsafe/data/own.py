@@ -19,6 +19,10 @@ from surgsafe.data.splits import CrossValidation, split_named
 from surgsafe.data.video import VIDEO_SUFFIXES, frame_rate_of
 from surgsafe.errors import UserError
 
+_USE_BOTH = (
+    "To take the frames that have no image from the video file, say how many frame numbers make "
+    "a second: data.frame_rate=N (--frame-rate N)."
+)
 _TABLES = (".csv", ".tsv")
 _SHEET_SIGN = re.compile(rb"\bc1|two.structures", re.IGNORECASE)
 _COCO_SIGN = re.compile(rb'"(images|annotations)"\s*:')
@@ -92,6 +96,9 @@ class OwnSet(NamedSet):
             raise UserError("the row does not say which video it is about. Add a column video.")
         elif row.frame is None and row.second is None:
             raise UserError("the row has no frame. Add a column frame or second.")
+        elif self._frame_rate and name_key(video) in self._files.keys() & self._numbered.keys():
+            source = only_one(self._files[name_key(video)], video)
+            name, number = self._place_in_both(source, row, self._frame_rate)
         elif self._is_read_from_file(row, name_key(video)):
             source = only_one(self._files[name_key(video)], video)
             name, number = self._place_in_file(source, row)
@@ -121,7 +128,12 @@ class OwnSet(NamedSet):
                 )
             number = round(row.second * self._frame_rate)
         if number not in images:
-            raise UserError(f"{video} has no frame {number}. Correct the row, or add the image.")
+            remedy = (
+                _USE_BOTH
+                if name_key(video) in self._files
+                else "Correct the row, or add the image."
+            )
+            raise UserError(f"{video} has no frame {number}. {remedy}")
         return only_one(images[number], f"frame {number} of {video}")
 
     def _place_in_file(self, file: Path, row: Row) -> tuple[str, int]:
@@ -133,6 +145,14 @@ class OwnSet(NamedSet):
         if isinstance(video.source, ImageSeries) or (first.frame is None) != (row.frame is None):
             raise UserError(f"other rows find {file.stem}'s frames another way. Keep to one.")
         return file.stem, row.frame or row.second or 0
+
+    def _place_in_both(self, file: Path, row: Row, rate: float) -> tuple[str, int]:
+        """Only the user can say that the images' numbers count the file's time, and how fast."""
+        name, _ = self._place(next(iter(self._numbered[name_key(file.stem)].values()))[0])
+        series = self.videos[name].source
+        assert isinstance(series, ImageSeries)
+        series.file = series.file or VideoFile(file, rate)
+        return name, round((row.second or 0) * rate) if row.frame is None else row.frame
 
     def _place(
         self, image: Path, video: str | None = None, number: int | None = None
@@ -149,9 +169,7 @@ class OwnSet(NamedSet):
         name = self._spellings.setdefault(name_key(name), spelling)
         source = self.videos.setdefault(name, LabelledVideo(ImageSeries(self._frame_rate))).source
         if isinstance(source, VideoFile):
-            raise UserError(
-                f"{name} has rows by second, and images by frame number. Give its rows a frame."
-            )
+            raise UserError(f"{name} has rows by second, and images by frame number. {_USE_BOTH}")
         if (first := source.images.setdefault(number, image)) != image:
             only_one([first, image], f"frame {number} of {name}")
         if self._placed.setdefault(image, (name, number)) != (name, number):

@@ -44,7 +44,8 @@ def cvs_task(run: RunFolder) -> CVSTask:
 
 def spread_of_frames(run: RunFolder, data_root: Path, split: str, count: int) -> Frames:
     """Frames spread evenly from the fewest criteria achieved to the most."""
-    data = run.read_spec().data_at(data_root)
+    spec = run.read_spec()
+    data = spec.data_at(data_root, spec.frame_rate)
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
     dataset = FrameDataset(data.frames[split], data.size)

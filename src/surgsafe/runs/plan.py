@@ -82,7 +82,11 @@ def spec_of(config: dict[str, Any]) -> RunSpec:
     """Check a resolved run config. Each of its needs is such a config, or a run's path."""
     stored = {name: folder.read_config() for name, folder in _chosen(config).items()}
     about = config["about"] | {name: need["about"].get(name) for name, need in stored.items()}
-    spec = RunSpec.from_config(config | {"about": about, "needs": (config["needs"] or {}) | stored})
+    needs = {
+        name: stored.get(name) or spec_of(need).config
+        for name, need in (config["needs"] or {}).items()
+    }
+    spec = RunSpec.from_config(config | {"about": about, "needs": needs})
     _check_agreement(spec)
     return spec
 

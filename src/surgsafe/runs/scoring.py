@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -86,6 +87,7 @@ def data_to_score(
     spec: RunSpec, learned: Learned, root: Path, frame_rate: float | None, split: str | None
 ) -> tuple[DataModule, str]:
     """Loaded data, and its split. Splits of our making apply only to the run's own data."""
+    frame_rate = frame_rate or _trained_rate(spec, learned, root)
     data = spec.data_at(root, frame_rate, folds=None, test_fold=0)
     is_declared, is_own = data.declares_test_split(), False
     if spec.data.arguments.get("folds") or not (is_declared or split):
@@ -98,6 +100,20 @@ def data_to_score(
     scope = "the whole set" if split == WHOLE else f"the {split} split"
     log.info("Scoring %s: %d videos", scope, data.count(split)["videos"])
     return data, split
+
+
+def _trained_rate(spec: RunSpec, learned: Learned, root: Path) -> float | None:
+    """The frame rate that the run was told holds for its own data, wherever that now lies."""
+    if spec.frame_rate:
+        with suppress(UserError):  # other data need not be readable at that rate
+            data = spec.data_at(root, spec.frame_rate, folds=None, test_fold=0)
+            data.load([WHOLE])
+            if learned.among(data.identities(WHOLE)):
+                return spec.frame_rate
+        log.warning(
+            "The run's data.frame_rate is not used on other data. Give --frame-rate if due."
+        )
+    return None
 
 
 def _title(split: str) -> str:

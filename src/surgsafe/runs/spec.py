@@ -30,6 +30,10 @@ class RunSpec:
         return self.data.arguments["seed"]
 
     @property
+    def frame_rate(self) -> float | None:
+        return self.data.arguments.get("frame_rate")
+
+    @property
     def revisions(self) -> list[int]:
         """Of today's code for its task, then for those of the runs that it needs."""
         own: int = self.task.target.revision  # type: ignore[attr-defined]

@@ -68,6 +68,8 @@ class Training:
         with self.tracking.following(plan, draft) as loggers:
             self._fit(task, plan, draft, loggers)
             metrics, tables = score_splits(draft.restore(task), plan.data, SPLITS[1:], self.machine)
+            if seen := plan.learned.among(plan.data.identities("test")):  # as the user allowed
+                metrics["test/seen_videos"] = len(seen)
             provenance = Provenance(
                 finished=datetime.now(UTC),
                 overrides=list(self.overrides),
