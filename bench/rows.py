@@ -20,7 +20,7 @@ class FrameRow(NamedTuple):
 
     label: str
     overrides: tuple[str, ...]
-    peer: float  # as recorded in docs/speed.md
+    peer: float  # recorded, and not measured here: see docs/speed.md
     targets: dict[str, float]
     measure: Callable[[Setup, Path, Sequence[str]], Measurement] = steps.train
 
