@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from bench.timing import surgsafe
-from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
+from surgsafe.data.frames.endoscapes import BOX_FILE, CVS_FILE
 from surgsafe.data.phantom.endoscapes import write_phantom
 from surgsafe.data.phantom.scene import Patient
 from surgsafe.data.records import SPLITS

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from bench.timing import Measurement, Setup
 from surgsafe.cvs.frozen import FrozenDetector
 from surgsafe.data.cache import Rows
-from surgsafe.data.clips import Video
 from surgsafe.data.module import DataModule
+from surgsafe.data.surgeries.clips import Video
 from surgsafe.graphs.encoder import LatentGraphEncoder
 from surgsafe.runs.config import composer, job_of
 from surgsafe.runs.job import Job

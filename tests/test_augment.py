@@ -6,9 +6,9 @@ import torch
 from lightning import LightningModule
 from torchvision.ops import masks_to_boxes
 
-from surgsafe.data.augment import OPERATIONS, Augmentation, Step, change_images, move_objects
-from surgsafe.data.frame_module import FrameData
-from surgsafe.data.labelled_module import LabelledData
+from surgsafe.data.frames.augment import OPERATIONS, Augmentation, Step, change_images, move_objects
+from surgsafe.data.frames.loaders import FrameData
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.runs.machine import Machine
 from surgsafe.structures import IGNORED, Objects
 

@@ -11,10 +11,10 @@ import torch
 from helpers import refusal, surgsafe
 from PIL import Image
 
-from surgsafe.data import recordings
-from surgsafe.data.cholec80 import Cholec80
-from surgsafe.data.cholec80_module import ClipData
-from surgsafe.data.phases import read_phases
+from surgsafe.data.surgeries import recordings
+from surgsafe.data.surgeries.cholec80 import Cholec80
+from surgsafe.data.surgeries.module import ClipData
+from surgsafe.data.surgeries.phases import read_phases
 from surgsafe.data.video import count_seconds, each_second
 from surgsafe.errors import UserError
 

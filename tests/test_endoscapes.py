@@ -12,9 +12,9 @@ from helpers import editing, refusal, surgsafe
 from PIL import Image
 
 from surgsafe.data.census import take_census
-from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE, Endoscapes
+from surgsafe.data.frames.endoscapes import BOX_FILE, CVS_FILE, Endoscapes
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.data.images import instance_masks, read_semantic
-from surgsafe.data.labelled_module import LabelledData
 from surgsafe.data.records import SPLITS, Frame, Instance, RunLengths
 from surgsafe.structures import IGNORED
 

@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from surgsafe.data.labelled_module import LabelledData
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.errors import UserError
 
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surgsafe.data.coco import read_coco
-from surgsafe.data.label_sheet import read_sheet
-from surgsafe.data.phases import read_phases
+from surgsafe.data.frames.coco import read_coco
+from surgsafe.data.frames.label_sheet import read_sheet
+from surgsafe.data.surgeries.phases import read_phases
 from surgsafe.errors import UserError
 
 HEADER = "video,frame,c1,c2,c3\n"

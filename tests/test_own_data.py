@@ -12,10 +12,10 @@ from helpers import Command, editing, refusal, surgsafe
 from PIL import Image
 from test_cholec80 import clock_readings, write_clock
 
-from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.frames.endoscapes import Endoscapes
+from surgsafe.data.frames.module import LabelledData
+from surgsafe.data.frames.own import OwnSet
 from surgsafe.data.images import instance_masks, read_image
-from surgsafe.data.labelled_module import LabelledData
-from surgsafe.data.own import OwnSet
 from surgsafe.data.records import SPLITS
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.learned import Learned

@@ -1,7 +1,7 @@
 import numpy as np
 from helpers import refusal, surgsafe
 
-from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.frames.endoscapes import Endoscapes
 from surgsafe.data.images import read_image, read_semantic
 from surgsafe.data.phantom.scene import Patient
 from surgsafe.structures import CLASSES

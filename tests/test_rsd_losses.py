@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from surgsafe.data.clips import Clip, coherence_seconds
+from surgsafe.data.surgeries.clips import Clip, coherence_seconds
 from surgsafe.metrics.duration import duration_scores
 from surgsafe.rsd.auxiliary import Progress, Uniform
 from surgsafe.rsd.losses import Corridor, SmoothL1, temporal_coherence

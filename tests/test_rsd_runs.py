@@ -12,9 +12,9 @@ from helpers import Command, assert_same_weights, options, surgsafe
 from safetensors.torch import load_file
 from sklearn.metrics import normalized_mutual_info_score
 
-from surgsafe.data.clips import Clip
 from surgsafe.data.phantom.cholec80 import write_phantom
-from surgsafe.data.phases import PHASES
+from surgsafe.data.surgeries.clips import Clip
+from surgsafe.data.surgeries.phases import PHASES
 from surgsafe.metrics.segmentation import tc_measure
 from surgsafe.rsd.alexnet import AlexNet
 from surgsafe.rsd.cnn import LAYERS

@@ -11,7 +11,7 @@ import pytest
 from helpers import Command, refusal, surgsafe
 from PIL import Image
 
-from surgsafe.data.labelled_module import LabelledData
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.metrics.sages import sages_scores, soft_labels
 from surgsafe.runs.folder import RunFolder
 

@@ -12,11 +12,11 @@ from helpers import Command, refusal, surgsafe
 from PIL import Image
 from test_cholec80 import write_phases
 
-from surgsafe.data.cholec80 import shared_number
-from surgsafe.data.endoscapes import Endoscapes
+from surgsafe.data.frames.endoscapes import Endoscapes
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.data.identity import Identity, look_of, marks_of, same_videos
-from surgsafe.data.labelled_module import LabelledData
 from surgsafe.data.phantom.endoscapes import write_phantom
+from surgsafe.data.surgeries.cholec80 import shared_number
 from surgsafe.runs.folder import RunFolder
 
 FOLDS = "data.folds=4"

@@ -1,5 +1,5 @@
 # Labelled frames: Endoscapes, the SAGES challenge or your own. The layout is recognised.
-_target_: surgsafe.data.labelled_module.LabelledData
+_target_: surgsafe.data.frames.module.LabelledData
 root: ???
 size: ${network.size}
 seed: ${seed}

@@ -14,7 +14,7 @@ batch_size:
   stage1: 8
 
 augmentation:  # of both stages
-  _target_: surgsafe.data.augment.Augmentation
+  _target_: surgsafe.data.frames.augment.Augmentation
   flip: 0.5
   operations: 2
   magnitude: 8

@@ -45,7 +45,7 @@ head_training:
   warmup_steps: 0
   mixed_precision: false
 windows:
-  _target_: surgsafe.data.windows.WindowData
+  _target_: surgsafe.data.frames.windows.WindowData
   labels: cvs
   batch_size: ${batch_size.head}
   augmentation: null

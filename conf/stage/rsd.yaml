@@ -28,13 +28,13 @@ cnn_lstm:
   stride: ${sampling.stride}
 
 clips:
-  _target_: surgsafe.data.cholec80_module.ClipData
+  _target_: surgsafe.data.surgeries.module.ClipData
   batch_size: 384
   stride: ${sampling.stride}
   needs_phases: false
 
 tuples:
-  _target_: surgsafe.data.cholec80_module.TupleData
+  _target_: surgsafe.data.surgeries.module.TupleData
   batch_size: 96
   per_video: 250
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from surgsafe.data import cholec80, layouts
-from surgsafe.data.clips import too_short
-from surgsafe.data.frame_set import FrameSet
-from surgsafe.data.recordings import Recording
+from surgsafe.data.frames import layouts
+from surgsafe.data.frames.frame_set import FrameSet
 from surgsafe.data.records import SPLITS, Frame, count_positives
 from surgsafe.data.splits import WHOLE
+from surgsafe.data.surgeries import cholec80
+from surgsafe.data.surgeries.clips import too_short
+from surgsafe.data.surgeries.recordings import Recording
 from surgsafe.errors import UserError
 from surgsafe.structures import CRITERIA
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from surgsafe.data.frames.stills import origin_of
 from surgsafe.data.identity import SIDE, Look, look_of, marks_of
 from surgsafe.data.images import instance_masks, open_image
 from surgsafe.data.records import Frame, count_positives
-from surgsafe.data.stills import origin_of
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash, version_of
 from surgsafe.progress import progress_bar

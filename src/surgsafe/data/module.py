@@ -51,3 +51,7 @@ class DataModule(LightningDataModule, ABC):
 
     def val_dataloader(self) -> DataLoader:
         return self.scoring_loader("val")
+
+    def teardown(self, stage: str) -> None:
+        # This module outlives its run, and must not keep that run's model and optimiser alive.
+        self.trainer = None

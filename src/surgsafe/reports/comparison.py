@@ -16,7 +16,7 @@ FRAMES = 4
 @torch.inference_mode()
 def draw_comparison(runs: Mapping[str, RunFolder], data_root: Path, out: Path) -> None:
     """The last run's detections and graph, then each run's reconstruction and criteria."""
-    frames = spread_of_frames(list(runs.values())[-1], data_root, "test", FRAMES)
+    frames, titles = spread_of_frames(list(runs.values())[-1], data_root, "test", FRAMES)
     figure = Figure(figsize=(4 * (1 + len(runs)), 2.9 * FRAMES + 0.4), layout="constrained")
     scenes, *columns = figure.subplots(FRAMES, 1 + len(runs)).T
     for column, (method, run) in zip(columns, runs.items(), strict=True):
@@ -31,6 +31,6 @@ def draw_comparison(runs: Mapping[str, RunFolder], data_root: Path, out: Path) -
             )
             axes.set_axis_off()
     for index, axes in enumerate(scenes):
-        draw_frame(axes, frames, assessment, index)
+        draw_frame(axes, frames, assessment, index, titles[index])
     legend(figure)
     save(figure, out)

@@ -3,8 +3,8 @@
 from functools import singledispatch
 from pathlib import Path
 
-from surgsafe.data.cholec80_module import ClipData
 from surgsafe.data.module import DataModule
+from surgsafe.data.surgeries.module import ClipData
 from surgsafe.reports.segments import draw_segments
 from surgsafe.rsd.models import Segmenter
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from surgsafe.cvs.base import Assessment
-from surgsafe.data.dataset import FrameDataset, collate
+from surgsafe.data.frames.dataset import FrameDataset, collate
 from surgsafe.errors import UserError
 from surgsafe.reports.figure import save
 from surgsafe.reports.overlay import CLASS_COLOURS, CLASS_NAMES, boxes_of, links_of
@@ -26,12 +26,13 @@ ROWS, COLUMNS = 3, 3
 
 
 def draw_predictions(run: RunFolder, data_root: Path, out: Path, split: str = "val") -> None:
-    task, frames = cvs_task(run), spread_of_frames(run, data_root, split, ROWS * COLUMNS)
+    task = cvs_task(run)
+    frames, titles = spread_of_frames(run, data_root, split, ROWS * COLUMNS)
     with torch.inference_mode():
         assessment = task.model(frames.images)
     figure = Figure(figsize=(5 * COLUMNS, 3.3 * ROWS + 0.6), layout="constrained")
     for index, axes in enumerate(figure.subplots(ROWS, COLUMNS).flat):
-        draw_frame(axes, frames, assessment, index)
+        draw_frame(axes, frames, assessment, index, titles[index])
     legend(figure)
     save(figure, out)
 
@@ -42,16 +43,18 @@ def cvs_task(run: RunFolder) -> CVSTask:
     return task
 
 
-def spread_of_frames(run: RunFolder, data_root: Path, split: str, count: int) -> Frames:
-    """Frames spread evenly from the fewest criteria achieved to the most."""
+def spread_of_frames(
+    run: RunFolder, data_root: Path, split: str, count: int
+) -> tuple[Frames, list[str]]:
+    """Frames spread evenly from the fewest criteria achieved to the most, and their titles."""
     spec = run.read_spec()
     data = spec.data_at(data_root, spec.frame_rate)
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
     dataset = FrameDataset(data.frames[split], data.size)
-    return collate(
-        [dataset[int(ranked[n])] for n in np.linspace(0, len(ranked) - 1, count).astype(int)]
-    )
+    places = np.linspace(0, len(ranked) - 1, count).astype(int)
+    frames = collate([dataset[index] for index in ranked[places].tolist()])
+    return frames, [f"video {data.name_of(video)}, frame {n}" for video, n in frames.keys.tolist()]
 
 
 def verdicts(frames: Frames, assessment: Assessment, index: int) -> str:
@@ -62,12 +65,11 @@ def verdicts(frames: Frames, assessment: Assessment, index: int) -> str:
     )
 
 
-def draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int) -> None:
+def draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int, title: str) -> None:
     axes.imshow(frames.images[index].permute(1, 2, 0))
     axes.set_axis_off()
     axes.autoscale(False)
-    video, number = frames.keys[index].tolist()
-    axes.set_title(f"video {video}, frame {number}\n{verdicts(frames, assessment, index)}", size=10)
+    axes.set_title(f"{title}\n{verdicts(frames, assessment, index)}", size=10, parse_math=False)
 
     if (found := assessment.detections) is None:
         return

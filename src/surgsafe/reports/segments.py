@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from surgsafe.data.clips import Video
-from surgsafe.data.phases import PHASES
+from surgsafe.data.surgeries.clips import Video
+from surgsafe.data.surgeries.phases import PHASES
 from surgsafe.reports.figure import save
 from surgsafe.rsd.models import Segmenter
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor
 
-from surgsafe.data.clips import Clip
-from surgsafe.data.phases import PHASES
+from surgsafe.data.surgeries.clips import Clip
+from surgsafe.data.surgeries.phases import PHASES
 from surgsafe.errors import UserError
 from surgsafe.rsd.models import Segmenter
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 from torch import Tensor
 
-from surgsafe.data.clips import Clip
+from surgsafe.data.surgeries.clips import Clip
 from surgsafe.rsd.auxiliary import Auxiliary
 from surgsafe.rsd.models import SequenceModel
 from surgsafe.rsd.network import SequenceNetwork

@@ -8,8 +8,8 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import resize
 
 from surgsafe.cvs.base import TwoPartMethod
+from surgsafe.data.frames.windows import Windows
 from surgsafe.data.images import read_image
-from surgsafe.data.windows import Windows
 from surgsafe.structures import Size
 from surgsafe.tasks.cvs import CVSTask, Outcome
 from surgsafe.tasks.schedule import Schedule

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
-from surgsafe.data.clips import Clip
+from surgsafe.data.surgeries.clips import Clip
 from surgsafe.metrics.duration import duration_scores, with_baselines
 from surgsafe.rsd.auxiliary import Auxiliary
 from surgsafe.rsd.cnn import LAYERS

@@ -9,8 +9,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from surgsafe.data.clips import Clip
-from surgsafe.data.phases import PHASES
+from surgsafe.data.surgeries.clips import Clip
+from surgsafe.data.surgeries.phases import PHASES
 from surgsafe.errors import UserError
 from surgsafe.metrics.segmentation import commonest_phases, tc_measure
 from surgsafe.progress import progress_bar

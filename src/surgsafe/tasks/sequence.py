@@ -10,8 +10,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from surgsafe.data.cache import Rows
-from surgsafe.data.cholec80_module import ClipData
-from surgsafe.data.clips import Clip, Video
+from surgsafe.data.surgeries.clips import Clip, Video
+from surgsafe.data.surgeries.module import ClipData
 from surgsafe.rsd.models import SequenceModel
 from surgsafe.rsd.network import Memory
 from surgsafe.tasks.base import Task

@@ -9,7 +9,7 @@ from PIL import Image
 
 from surgsafe.data.phantom import mark_as_generated
 from surgsafe.data.phantom.scene import Patient, frame_size
-from surgsafe.data.phases import FRAME_RATE, PHASES
+from surgsafe.data.surgeries.phases import FRAME_RATE, PHASES
 from surgsafe.errors import UserError
 from surgsafe.files import atomic_folder
 from surgsafe.progress import progress_bar

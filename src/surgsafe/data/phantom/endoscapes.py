@@ -9,7 +9,7 @@ import numpy as np
 import pycocotools.mask as coco_mask
 from PIL import Image
 
-from surgsafe.data.endoscapes import BOX_FILE, CVS_FILE
+from surgsafe.data.frames.endoscapes import BOX_FILE, CVS_FILE
 from surgsafe.data.phantom import mark_as_generated
 from surgsafe.data.phantom.scene import Patient, Scene, frame_size
 from surgsafe.errors import UserError

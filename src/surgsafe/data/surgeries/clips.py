@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from surgsafe.data.cache import Rows
-from surgsafe.data.recordings import Recording
+from surgsafe.data.surgeries.recordings import Recording
 
 NEAR, FAR = 15, 120  # seconds: at most, and at least
 

@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Literal, get_args
 
-from surgsafe.data.coco import Entry, read_coco
-from surgsafe.data.frame_set import FrameSet
+from surgsafe.data.frames.coco import Entry, read_coco
+from surgsafe.data.frames.frame_set import FrameSet
 from surgsafe.data.identity import Identity
 from surgsafe.data.integrity import inspect_image, is_readable
 from surgsafe.data.records import SPLITS, Frame, Labels

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from surgsafe.data import endoscapes, own, sages
-from surgsafe.data.frame_set import FrameSet
+from surgsafe.data.frames import endoscapes, own, sages
+from surgsafe.data.frames.frame_set import FrameSet
 from surgsafe.data.splits import CrossValidation
 from surgsafe.errors import UserError
 

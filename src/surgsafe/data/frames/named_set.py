@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from surgsafe.data.frame_set import FrameSet
-from surgsafe.data.frame_source import FrameSource, VideoFile
+from surgsafe.data.frames.frame_set import FrameSet
+from surgsafe.data.frames.frame_source import FrameSource, VideoFile
+from surgsafe.data.frames.label_sheet import Row
 from surgsafe.data.identity import Identity
-from surgsafe.data.label_sheet import Row
 from surgsafe.data.records import Frame, Instance, Labels
 from surgsafe.data.splits import WHOLE, CrossValidation, complete_splits, natural
 from surgsafe.errors import UserError

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from surgsafe.data.stills import Stills
+from surgsafe.data.frames.stills import Stills
 from surgsafe.errors import UserError
 
 

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from surgsafe.data.cholec80 import shared_number
-from surgsafe.data.coco import Entry, read_coco
-from surgsafe.data.frame_source import ImageSeries, VideoFile
-from surgsafe.data.holdings import Holdings, name_key, only_one
+from surgsafe.data.frames.coco import Entry, read_coco
+from surgsafe.data.frames.frame_source import ImageSeries, VideoFile
+from surgsafe.data.frames.holdings import Holdings, name_key, only_one
+from surgsafe.data.frames.label_sheet import Row, read_sheet
+from surgsafe.data.frames.named_set import LabelledVideo, NamedSet
 from surgsafe.data.identity import Identity
-from surgsafe.data.label_sheet import Row, read_sheet
-from surgsafe.data.named_set import LabelledVideo, NamedSet
 from surgsafe.data.records import Frame
 from surgsafe.data.splits import CrossValidation, split_named
+from surgsafe.data.surgeries.cholec80 import shared_number
 from surgsafe.data.video import VIDEO_SUFFIXES, frame_rate_of
 from surgsafe.errors import UserError
 

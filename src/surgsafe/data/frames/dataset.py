@@ -15,7 +15,7 @@ from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2.functional import resize
 
 from surgsafe.boxes import rescale
-from surgsafe.data.augment import (
+from surgsafe.data.frames.augment import (
     Augmentation,
     Steps,
     change_images,

@@ -15,12 +15,12 @@ from torch.utils.data import DataLoader
 from torchvision.transforms.v2.functional import resize, to_pil_image
 
 from surgsafe.data.cache import REVISION, Rows, cache_folder, remembered
-from surgsafe.data.cholec80 import Cholec80, has_official_test_split, shared_number
-from surgsafe.data.clips import Clips, Tuples, Video, too_short
 from surgsafe.data.identity import Identity, look_of, marks_of
 from surgsafe.data.module import DataModule
-from surgsafe.data.recordings import Recording
 from surgsafe.data.splits import CrossValidation, FoldCount, cross_validation
+from surgsafe.data.surgeries.cholec80 import Cholec80, has_official_test_split, shared_number
+from surgsafe.data.surgeries.clips import Clips, Tuples, Video, too_short
+from surgsafe.data.surgeries.recordings import Recording
 from surgsafe.errors import UserError, refuse
 from surgsafe.progress import progress_bar
 from surgsafe.settings import INCIDENTAL, Side
@@ -145,6 +145,10 @@ class ClipData(_VideoData):
 
     def val_dataloader(self) -> DataLoader:
         return self.prepared("val")
+
+    def teardown(self, stage: str) -> None:
+        super().teardown(stage)
+        self.prepare = lambda video: video  # which held on to the task
 
     def prepared(self, split: str) -> DataLoader:
         return _loader(Clips(self.videos[split], self.batch_size, self.prepare), batch_size=None)

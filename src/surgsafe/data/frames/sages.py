@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surgsafe.data.frame_source import VideoFile
-from surgsafe.data.label_sheet import read_sheet
-from surgsafe.data.named_set import LabelledVideo, NamedSet
+from surgsafe.data.frames.frame_source import VideoFile
+from surgsafe.data.frames.label_sheet import read_sheet
+from surgsafe.data.frames.named_set import LabelledVideo, NamedSet
 from surgsafe.data.records import Frame
 from surgsafe.data.splits import CrossValidation, split_named
 from surgsafe.data.spreadsheet import read_lines

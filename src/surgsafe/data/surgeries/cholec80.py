@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surgsafe.data.identity import SHARED_VIDEOS
-from surgsafe.data.phases import read_phases
-from surgsafe.data.recordings import Recording, from_frames, from_video, numbered_frames
 from surgsafe.data.records import SPLITS
 from surgsafe.data.splits import WHOLE, CrossValidation, natural
+from surgsafe.data.surgeries.phases import read_phases
+from surgsafe.data.surgeries.recordings import Recording, from_frames, from_video, numbered_frames
 from surgsafe.data.video import VIDEO_SUFFIXES
 from surgsafe.errors import UserError
 from surgsafe.progress import progress_bar

@@ -9,12 +9,12 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from surgsafe.data.augment import Augmentation
-from surgsafe.data.endoscapes import Fold
-from surgsafe.data.frame_module import FrameData
-from surgsafe.data.frame_set import FrameSet
+from surgsafe.data.frames.augment import Augmentation
+from surgsafe.data.frames.endoscapes import Fold
+from surgsafe.data.frames.frame_set import FrameSet
+from surgsafe.data.frames.layouts import open_frames
+from surgsafe.data.frames.loaders import FrameData
 from surgsafe.data.identity import Identity
-from surgsafe.data.layouts import open_frames
 from surgsafe.data.records import Frame, Labels
 from surgsafe.data.splits import FoldCount, cross_validation
 from surgsafe.errors import UserError, refuse

@@ -6,8 +6,8 @@ from lightning.pytorch.utilities import suggested_max_num_workers
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from surgsafe.data.augment import Augmentation
-from surgsafe.data.dataset import FrameDataset, Unfinished
+from surgsafe.data.frames.augment import Augmentation
+from surgsafe.data.frames.dataset import FrameDataset, Unfinished
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import Frame, Labels, count_positives
 from surgsafe.errors import UserError
@@ -63,10 +63,6 @@ class FrameData(DataModule):
 
     def scoring_loader(self, split: str) -> DataLoader:
         return self._loader(self.frames[split], self.batch_size)
-
-    def teardown(self, stage: str) -> None:
-        # This module outlives its run, and must not keep that run's model and optimiser alive.
-        self.trainer = None
 
     def on_after_batch_transfer(self, batch: Frames | Unfinished, dataloader_idx: int) -> Frames:
         return batch.finished() if isinstance(batch, Unfinished) else batch

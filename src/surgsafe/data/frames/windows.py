@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from surgsafe.data.labelled_module import LabelledData
+from surgsafe.data.frames.module import LabelledData
 from surgsafe.data.records import Frame, votes_of
 from surgsafe.structures import Size
 

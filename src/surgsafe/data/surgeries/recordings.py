@@ -11,10 +11,10 @@ import numpy as np
 from torch import Tensor
 
 from surgsafe.data.cache import remembered
+from surgsafe.data.frames.stills import length_and_content
 from surgsafe.data.images import read_image
 from surgsafe.data.integrity import inspect_image
-from surgsafe.data.phases import FRAME_RATE
-from surgsafe.data.stills import length_and_content
+from surgsafe.data.surgeries.phases import FRAME_RATE
 from surgsafe.data.video import each_second
 from surgsafe.errors import UserError
 

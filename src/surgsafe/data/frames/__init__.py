@@ -1,0 +1,1 @@
+"""Labelled frames, for CVS: their layouts, and from those to batches."""

@@ -1,0 +1,1 @@
+"""Whole surgeries, for RSD: their layouts, and from those to clips."""
