@@ -93,7 +93,7 @@ WAITS = {
     "predict": Wait("`predict`, `laptop` LG-CVS, for each second of video", _predict, scales=True),
     "sampler": Wait("Sampler sweep, 80 surgeries", _sampler, scales=True),
     "rsd_laptop": Wait(
-        "RSD epoch on features, 80 surgeries, `laptop`",
+        "RSD epoch on features, 80 surgeries, `laptop` (every tenth second)",
         lambda setup, *_: partial(steps.rsd_epoch, setup, "laptop"),
     ),
     "rsd_paper": Wait(

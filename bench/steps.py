@@ -121,7 +121,9 @@ def _job(setup: Setup, overrides: Sequence[str]) -> Job:
 def _on_frames(setup: Setup, root: Path, overrides: Sequence[str]) -> tuple[Job, Task, DataModule]:
     batches = [f"batch_size.{stage}={setup.batch}" for stage in ("stage1", "stage2")]
     # With no threshold, even random weights fill all 16 slots.
-    job = _job(setup, [*batches, "detector.min_score=0", f"data.root='{root}'", *overrides])
+    fixed = [*batches, "detector.min_score=0", f"data.root='{root}'"]
+    # Workers would load the few timed batches beforehand.
+    job = _job(setup, [*fixed, "data.workers=0", *overrides])
     data = job.spec().data.build()
     data.load(["train"])
     if (frames := data.count("train")["frames"]) < setup.batch * (1 + setup.steps):

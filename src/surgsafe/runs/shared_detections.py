@@ -6,6 +6,7 @@ last bit between batches: a run's result is then the same to the bit, whatever i
 """
 
 import hashlib
+import inspect
 import json
 from collections.abc import Iterable
 from importlib.metadata import distributions
@@ -30,7 +31,9 @@ def share_detections(task: nn.Module, spec: RunSpec, gigabytes: float) -> None:
     """Let any frozen detector of a task that is about to train use the cache."""
     for module in task.modules():
         if isinstance(module, FrozenDetector) and gigabytes:
-            facts = [spec.settings()["needs"], _code()]
+            sources = {Path(inspect.getfile(type(part))) for part in module.modules()}
+            # A user's own detector is in no package, and so counts by its files.
+            facts = [spec.settings()["needs"], _CODE, sorted(map(content_hash, sources))]
             name = _digest(facts, module.state_dict().values())
             shelf = Shelf(cache_folder() / "detections" / name, int(gigabytes * 1e9))
             module.recall = SharedDetections(shelf)
@@ -55,6 +58,9 @@ def _code() -> list[list[str]]:
     source = sorted(Path(surgsafe.__file__).parent.rglob("*.py"))
     installed = sorted(f"{package.name} {package.version}" for package in distributions())
     return [list(map(content_hash, source)), installed]
+
+
+_CODE = _code()  # now, as the files may change while this process still runs the old ones
 
 
 def _arithmetic(device: torch.device) -> list[object]:
