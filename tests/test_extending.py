@@ -26,7 +26,16 @@ def workspace(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     yield tmp_path
-    sys.modules.pop("two_views", None)
+    for module in ("two_views", "tally"):
+        sys.modules.pop(module, None)
+
+
+def test_the_manuals_method_on_a_detector(workspace, smoke):
+    detector = f"detector_run='{smoke.train('experiment=detector')}'"
+    command = Command(smoke.root, workspace / "runs")
+    options = "--config-dir", "my_conf", "experiment=tally"
+    assert load(command.train(*options, detector), trust=True).predict(FRAME).scene
+    assert "`needs` has no 'detector'" in command.refusal(*options, "~stage2_run.needs.detector")
 
 
 def test_the_manuals_method(workspace, phantom):

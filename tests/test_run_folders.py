@@ -1,6 +1,7 @@
 """Finishing, resuming, forcing and reading runs."""
 
 import json
+import resource
 import shutil
 import signal
 import subprocess
@@ -17,6 +18,7 @@ from PIL import Image
 
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.workshop import produce
+from surgsafe.tasks.base import Task
 
 
 @pytest.fixture
@@ -179,3 +181,29 @@ def test_a_gpu_run_scores_the_same_on_the_cpu(fresh):
     on_gpu = pd.read_csv(run.predictions_file("test"))[["c1", "c2", "c3"]][: len(batch.images)]
     on_cpu = run.load_task().predict_step(batch).probabilities.detach().numpy()
     assert on_cpu == pytest.approx(on_gpu.to_numpy(), abs=0.05)
+
+
+def test_weights_are_as_readable_as_the_other_files(lg_cvs_run):
+    assert len({file.stat().st_mode for file in lg_cvs_run.glob("*.*")}) == 1
+
+
+@pytest.mark.parametrize("megabytes", [0.5, 2.5], ids=["weights", "checkpoint"])
+def test_a_write_that_really_fails_gives_a_message(fresh, megabytes):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(megabytes * 1e6), limits[1]))
+    try:
+        message = fresh.refusal("experiment=resnet50")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "File too large" in message
+
+
+def test_ctrl_c_says_how_to_go_on(fresh, monkeypatch, capsys):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Task, "training_step", interrupt)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # Lightning would leave Ctrl-C ignored
+    with pytest.raises(SystemExit, match="130"):
+        fresh.train("experiment=resnet50")
+    assert "resumes if run again" in capsys.readouterr().err

@@ -22,8 +22,8 @@ detector:
   min_proposal_stride: ${oc.select:network.rcnn.min_proposal_stride,1}
 
 stage1:
-  optimizer: sgd
-  lr: 0.01
+  optimizer: ${unless_null:${backbone},adamw,sgd}  # transformers do not train well with SGD
+  lr: ${unless_null:${backbone},1e-4,0.01}
   weight_decay: 1e-4
   warmup_steps: 500
   clip: 10

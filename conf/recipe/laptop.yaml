@@ -34,7 +34,8 @@ batch_size: {stage1: 4, stage2: 8, encoder: 8}
 stage1:
   optimizer: adamw
   lr: 1e-3
-  lr_factors: {backbone: 1}
+  lr_factors:
+    backbone: ${unless_null:${backbone},0.03,1}
   weight_decay: 0.05
   clip: 10
   epochs: 44
@@ -67,16 +68,17 @@ reconstructor:
   perceptual: null  # its VGG would cost more than the rest of a step
 
 # RSD: a small network from random weights, trained on every tenth second.
-sampling: {size: [64, 64], stride: 10}
+sampling: {size: "${unless_null:${backbone},[128,128],[64,64]}", stride: 10}
 cnn: {weights: random, channels: [16, 32, 48, 48, 32], grid: 1, width: 64, dropout: 0, colour_jitter: 0.4}
 cnn_lstm: {hidden: 64}
 tuples: {batch_size: 32, per_video: 100}
-coherence_training: {lr: 1e-3, epochs: 6, cosine: true, validate_every: 2}
-segmentation_training: {lr: 1e-3, epochs: 16, validate_every: 2, clip: 1}
-auxiliary_training: {lr: 1e-3, epochs: 16, clip: 1, validate_every: 4}
+coherence_training: {lr: 1e-3, epochs: 6, cosine: true, validate_every: 2, lr_factors: &gently {backbone: 0.02}}
+segmentation_training: {lr: 1e-3, epochs: 16, validate_every: 2, clip: 1, lr_factors: *gently}
+auxiliary_training: {lr: 1e-3, epochs: 16, clip: 1, validate_every: 4, lr_factors: *gently}
 rsd_training:
   optimizer: adamw
   lr: 2e-3
+  lr_factors: *gently
   weight_decay: 0.05
   epochs: 60
   warmup_steps: 100

@@ -13,6 +13,7 @@ stage2:
   cosine: false
   max_batches: null
   validate_every: 1
+  mixed_precision: false
 
 batch_size:
   stage2: 32

@@ -9,6 +9,7 @@ stage1:
   cosine: false
   max_batches: null
   validate_every: 1
+  mixed_precision: false
 
 batch_size:
   stage1: 8

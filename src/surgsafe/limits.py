@@ -39,7 +39,7 @@ def read_limited(path: Path, most: int) -> bytes:
         raise UserError(f"{path} is missing, or is no ordinary file. Restore it.")
     if (size := path.stat().st_size) > most:
         raise UserError(
-            f"{path} has {size // 10**6} MB, above the limit of {most // 10**6} MB. Check that it "
-            "is the right file, or divide it into several."
+            f"{path} has {-(-size // 10**6)} MB, above the limit of {most // 10**6} MB. Check "
+            "that it is the right file, or divide it into several."
         )
     return path.read_bytes()

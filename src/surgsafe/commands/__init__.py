@@ -37,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     logging.getLogger("surgsafe").setLevel(logging.INFO)
     logging.getLogger("timm").setLevel(logging.ERROR)  # it reports the classifiers that we drop
     warnings.filterwarnings("ignore", message="`torch.jit.script`")  # from torch-geometric
+    warnings.filterwarnings("ignore", message=".*decompression bomb")  # our own limit is lower
     try:
         arguments.run(arguments)
     except UserError as error:
@@ -44,4 +45,5 @@ def main(argv: Sequence[str] | None = None) -> None:
     except OSError as error:
         sys.exit(f"error: {error}. Check the path, its permissions and the free space.")
     except KeyboardInterrupt:
+        print("Interrupted. A training or a download resumes if run again.", file=sys.stderr)
         sys.exit(130)

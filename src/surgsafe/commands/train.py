@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import traceback
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from unittest.mock import patch
 
 from surgsafe.commands.printing import print_plans, print_scores
 from surgsafe.errors import UserError
+from surgsafe.extras import how_to_add
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -36,7 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     application = hydra.main(str(CONFIG_DIR), "config", version_base="1.3")(_train)
     # Hydra reads sys.argv, and prints tracebacks itself unless told to let errors through.
-    argv = ["surgsafe train", *map(quoted, arguments.hydra_arguments)]
+    # It also wants the overrides side by side.
+    given = sorted(arguments.hydra_arguments, key=lambda one: not re.match(r"~|[^-].*=", one))
+    argv = ["surgsafe train", *map(quoted, given)]
     with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
         try:
             application()
@@ -97,5 +101,5 @@ def _take_turn(job: "Job") -> None:
 def explain(error: Exception) -> str:
     message = str(error).split("Config search path:")[0].split("To append to your config")[0]
     if "Could not find 'hydra/launcher/submitit" in message:
-        return 'SLURM needs an extra. In the surgsafe checkout, run: pip install ".[slurm]"'
+        return f"SLURM needs an extra. {how_to_add('slurm')}"
     return f"{message.strip()}\nTo list the settings: surgsafe train experiment=NAME --cfg job"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -26,7 +26,7 @@ def save_graphs(graphs: Iterable[Data], path: Path | str) -> None:
         for name, tensor in graph.items()
     }
     with atomic(Path(path)) as draft:
-        save_file(tensors, draft)
+        draft.write_bytes(save(tensors))
 
 
 def load_graphs(path: Path | str) -> list[Data]:

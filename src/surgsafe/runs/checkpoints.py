@@ -12,7 +12,7 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback, Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from surgsafe.files import atomic
 from surgsafe.tasks.base import Task
@@ -31,7 +31,8 @@ class KeepBest(Callback):
         if trainer.is_global_zero and task.merit > _stored_merit(self.path):
             state = {name: value.contiguous() for name, value in task.kept.state_dict().items()}
             with atomic(self.path) as draft:
-                save_file(state, draft, {"merit": repr(task.merit)})
+                # `save_file` would let only its owner read it, and would hide a full disk.
+                draft.write_bytes(save(state, {"merit": repr(task.merit)}))
 
 
 def _stored_merit(weights: Path) -> float:
@@ -75,4 +76,7 @@ class AtomicCheckpoints(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         with atomic(Path(path)) as draft, draft.open("wb") as file:
-            torch.save(checkpoint, file)
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:  # from closing the archive after a write has failed
+                raise error.__context__ or error from None

@@ -95,6 +95,10 @@ def plain_failures() -> Iterator[None]:
         yield
     except SIGTERMException:  # which would exit as if all were well
         sys.exit(128 + signal.SIGTERM)
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise stop.__context__ from None
+        raise
     except ProcessRaisedException as error:
         if message := re.search(r"^(?:surgsafe.errors.UserError|OSError): (.*)", str(error), re.M):
             raise UserError(message[1]) from error

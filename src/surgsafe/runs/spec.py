@@ -7,7 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from surgsafe.runs.blueprint import Blueprint, parse
+from surgsafe.errors import UserError
+from surgsafe.runs.blueprint import Blueprint, Need, parse
 from surgsafe.tasks.base import Task
 
 
@@ -21,9 +22,14 @@ class RunSpec:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "RunSpec":
         needs = {name: cls.from_config(need) for name, need in config["needs"].items()}
-        return cls(
-            dict(config), parse(config["data"], "data"), parse(config["task"], "task"), needs
-        )
+        data, task = parse(config["data"], "data"), parse(config["task"], "task")
+        for value in _leaves(task):
+            if isinstance(value, Need) and value.name not in needs:
+                raise UserError(
+                    f"A setting is {{_need_: {value.name}}}, but the run's `needs` has no "
+                    f"'{value.name}'. Add it, as conf/experiment/det_init.yaml does."
+                )
+        return cls(dict(config), data, task, needs)
 
     @property
     def seed(self) -> int:
@@ -55,7 +61,7 @@ class RunSpec:
 
     def weights_files(self) -> list[Path]:
         """Every file or folder that its task's settings name."""
-        return list(_paths(self.task))
+        return [value for value in _leaves(self.task) if isinstance(value, Path)]
 
     def build_task(self, needed: Mapping[str, nn.Module] | None = None) -> Task:
         """Without trained `needed` models, the task gets blank ones of the same architecture."""
@@ -64,9 +70,6 @@ class RunSpec:
         return self.task.build(needed)
 
 
-def _paths(value: object) -> Iterator[Path]:
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, Blueprint):
-        for argument in value.essentials().arguments.values():
-            yield from _paths(argument)
+def _leaves(blueprint: Blueprint) -> Iterator[object]:
+    for value in blueprint.essentials().arguments.values():
+        yield from _leaves(value) if isinstance(value, Blueprint) else [value]

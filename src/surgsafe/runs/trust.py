@@ -9,10 +9,14 @@ from surgsafe.errors import UserError
 _OURS = re.compile(r"surgsafe\.(backbone|encoder|cvs|data|detectors|graphs|rsd|tasks)(\.\w+)+")
 
 
+class Untrusted(UserError):
+    pass
+
+
 def check_builds_ours_alone(config: object, source: object) -> None:
     for target in _targets(config):
         if not _OURS.fullmatch(str(target)):
-            raise UserError(
+            raise Untrusted(
                 f"{source} would build {target!r}, which is no part of surgsafe's models. If you "
                 "trust the run and that code, pass --trust (from Python, trust=True)."
             )

@@ -16,7 +16,7 @@ from surgsafe.runs.folder import Provenance, RunFolder
 from surgsafe.runs.overrides import Overrides, by_key, substantial
 from surgsafe.runs.plan import KnownData
 from surgsafe.runs.spec import RunSpec
-from surgsafe.runs.trust import is_inert
+from surgsafe.runs.trust import Untrusted, is_inert
 from surgsafe.tables.definition import Cell, Table, read_table, table_names
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,8 @@ def stored_runs(runs: Path) -> list[StoredRun]:
                 found.append(
                     _checked(StoredRun(folder, folder.read_spec(), folder.read_provenance()))
                 )
+        except Untrusted:
+            log.info("Skipping %s, whose method is no part of any table.", folder.path.name)
         except UserError as error:
             log.warning("Skipping a run: %s", error)
     if not found:
