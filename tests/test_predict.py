@@ -98,7 +98,7 @@ def test_a_users_files_are_never_overwritten(tmp_path, rsd_run):
 def test_a_blank_recording_is_not_called_a_failure(tmp_path, lg_cvs_run):
     timeline_of(record(tmp_path / "a.mp4", black=range(6)), "--model", lg_cvs_run)
     page = (tmp_path / "a.mp4.out/report.html").read_text()
-    assert "Nothing could be judged" in page and "Not seen" not in page
+    assert "Nothing could be judged" in page and "Not sustained" not in page
     assert "trained on generated cartoons" in page
 
 

@@ -30,7 +30,8 @@ def spans(flags: np.ndarray, always: np.ndarray | bool = False) -> str:
 
 
 def ticks(seconds: int) -> range:
-    return range(0, seconds, next(step for step in TICK_STEPS if seconds <= 6 * step))
+    step = next(step for step in TICK_STEPS if seconds <= 6 * step)
+    return range(0, round(0.87 * seconds), step)  # a later label would not fit a phone
 
 
 def _pieces(values: pd.Series, top: float) -> list[list[str]]:
