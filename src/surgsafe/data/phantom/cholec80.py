@@ -57,6 +57,7 @@ def _write_video(path: Path, pictures: Iterable[Image.Image], size: Size) -> Non
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=1)
         stream.codec_context.height, stream.codec_context.width = size
+        stream.codec_context.qmax = 4  # its default rate would turn the drawing into blocks
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
