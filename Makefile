@@ -32,7 +32,8 @@ test-wheel: install
 	scripts/check_wheel.sh $(BIN)/python
 
 notebooks: demo
-	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --to html --output-dir demo/notebooks notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --KernelManager.transport=ipc \
+		--execute --to html --output-dir demo/notebooks notebooks/*.ipynb
 
 lock: install
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip > constraints.txt

@@ -48,7 +48,7 @@ def trained(monkeypatch):
 def test_needed_runs_come_first_and_nothing_is_trained_twice(fresh, trained):
     assert fresh.sweep(*TWO_METHODS, "seed=0,1", "dry_run=true").endswith("0 done, 6 left\n")
     folders = fresh.sweep(*TWO_METHODS, "seed=0,1").splitlines()
-    assert trained == ["detector"] * 2 + ["det_init"] * 2 + ["lg_cvs"] * 2
+    assert trained == ["detector"] * 2 + ["det_init", "lg_cvs"] * 2  # a detector at a time
     assert fresh.sweep(*TWO_METHODS, "seed=0,1").splitlines() == folders
     assert len(trained) == 6
     assert fresh.sweep(*TWO_METHODS, "seed=0,2", "dry_run=true").endswith("2 done, 3 left\n")

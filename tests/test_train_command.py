@@ -88,6 +88,7 @@ def test_weights_that_cannot_be_fetched_stop_training(phantom, tmp_path, monkeyp
         raise ConnectionError("no route")
 
     monkeypatch.setattr(timm.models._builder, "load_pretrained", unreachable)
+    monkeypatch.setattr("surgsafe.cvs.perceptual.load_state_dict_from_hf", unreachable)
     monkeypatch.setattr(WeightsEnum, "get_state_dict", unreachable)
     message = Command(phantom, tmp_path).refusal("experiment=lg_cvs", override)
     assert "Could not fetch" in message

@@ -112,7 +112,7 @@ def test_dashboards_are_updated_and_not_made_again(tmp_path, monkeypatch):
     spec.loader.exec_module(dashboards := importlib.util.module_from_spec(spec))
     for _ in range(2):
         dashboards.build("lab", "surgsafe", tmp_path / "links.json")
-    assert len(views) == 8
+    assert len(views) == 9
     (rsd,) = (
         view.spec.model_dump_json()
         for view in views.values()
