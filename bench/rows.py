@@ -20,7 +20,7 @@ class FrameRow(NamedTuple):
 
     label: str
     overrides: tuple[str, ...]
-    peer: float  # recorded, and not measured here: see docs/speed.md
+    peer: float  # recorded on the machine of docs/speed.md, and not measured by this
     targets: dict[str, float]
     measure: Callable[[Setup, Path, Sequence[str]], Measurement] = steps.train
 
@@ -36,14 +36,14 @@ def _row(
 
 
 FRAME_ROWS = {
-    "stage1": _row("Stage 1 training", ("experiment=detector",), 33, 16, 8),
-    "lg_cvs_reconstruction": _row("LG-CVS training with reconstruction", (LG_CVS, WITH), 24, 12, 6),
-    "lg_cvs": _row("LG-CVS training without", (LG_CVS, WITHOUT), 15, 7.5, 3.7),
+    "stage1": _row("Stage 1 training", ("experiment=detector",), 26.8, 16, 8),
+    "lg_cvs_reconstruction": _row("LG-CVS training with reconstruction", (LG_CVS, WITH), 23.1, 12, 6),
+    "lg_cvs": _row("LG-CVS training without", (LG_CVS, WITHOUT), 16.4, 7.5, 3.7),
     "deep_cvs_reconstruction": _row(
-        "DeepCVS training with reconstruction", (DEEP_CVS, WITH), 84, 12, 6
+        "DeepCVS training with reconstruction", (DEEP_CVS, WITH), 78.2, 12, 6
     ),
-    "deep_cvs": _row("DeepCVS training without", (DEEP_CVS, WITHOUT), 10.5, 5, 2),
-    "prediction": _row("LG-CVS prediction", (LG_CVS, WITHOUT), 10, 5, 2.5)._replace(
+    "deep_cvs": _row("DeepCVS training without", (DEEP_CVS, WITHOUT), 9.9, 5, 2),
+    "prediction": _row("LG-CVS prediction", (LG_CVS, WITHOUT), 10.2, 5, 2.5)._replace(
         measure=steps.predict
     ),
 }
