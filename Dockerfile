@@ -6,7 +6,7 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt \
     "/src[export,segmentation,slurm,transformers]" && rm -r /src
 
 # Clusters run images under the user's own id, which has no home folder in here.
-ENV HF_HOME=/work/.cache/huggingface TORCH_HOME=/work/.cache/torch SURGSAFE_CACHE=/work/.cache/surgsafe \
+ENV HF_HOME=/project/.cache/huggingface TORCH_HOME=/project/.cache/torch SURGSAFE_CACHE=/project/.cache/surgsafe \
     MPLCONFIGDIR=/tmp/matplotlib USER=surgsafe
-WORKDIR /work
+WORKDIR /project
 ENTRYPOINT ["surgsafe"]
