@@ -37,7 +37,9 @@ def _row(
 
 FRAME_ROWS = {
     "stage1": _row("Stage 1 training", ("experiment=detector",), 26.8, 16, 8),
-    "lg_cvs_reconstruction": _row("LG-CVS training with reconstruction", (LG_CVS, WITH), 23.1, 12, 6),
+    "lg_cvs_reconstruction": _row(
+        "LG-CVS training with reconstruction", (LG_CVS, WITH), 23.1, 12, 6
+    ),
     "lg_cvs": _row("LG-CVS training without", (LG_CVS, WITHOUT), 16.4, 7.5, 3.7),
     "deep_cvs_reconstruction": _row(
         "DeepCVS training with reconstruction", (DEEP_CVS, WITH), 78.2, 12, 6

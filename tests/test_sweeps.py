@@ -121,7 +121,10 @@ def test_the_gpu_launcher_gives_each_gpu_one_job_at_a_time(monkeypatch):
 
 @pytest.mark.parametrize(
     "launcher",
-    [["launcher=gpus", "hydra.launcher.gpus=[0,1]"], ["hydra/launcher=submitit_local"]],
+    [
+        ["launcher=gpus", "hydra.launcher.gpus=[0,1]"],
+        pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow),
+    ],
     ids=["gpus", "submitit"],
 )
 def test_other_processes_train_the_same_runs(fresh, smoke, launcher):
@@ -130,6 +133,7 @@ def test_other_processes_train_the_same_runs(fresh, smoke, launcher):
     assert RunFolder(fresh.runs / run).read_metrics() == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_killed_cluster_job_does_not_stop_the_others(fresh):
     def kill_the_first_to_save():
         while not (drafts := list(fresh.runs.glob(".unfinished/*/last.ckpt"))):

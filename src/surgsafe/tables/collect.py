@@ -100,16 +100,22 @@ def collect(
 
     options, seen = [], set()
     for variant in [substantial(asked)] if substantial(asked) else _variants(stored):
-        matches = {
-            (cell.row, cell.column): by_settings[_wanted(variant | cell.overrides, compose)]
-            for cell in table.cells
+        wanted = {
+            key: _wanted(variant | overrides, compose)
+            for key, overrides in _distinct(table).items()
         }
+        matches = {cell[:2]: by_settings[wanted[repr(cell.overrides)]] for cell in table.cells}
         seen |= {run.folder for own in matches.values() for run in own}
         for data in data_sets:
             options.append((variant, {cell: _alike(own, data) for cell, own in matches.items()}))
     variant, runs = max(options, key=lambda option: sum(map(bool, option[1].values())))
     used = {run.folder for own in runs.values() for run in own}
     return Collection(table, variant, runs, root, len(seen - used))
+
+
+def _distinct(table: Table) -> dict[str, Overrides]:
+    """Cells often show different scores of one run, and composing a config is slow."""
+    return {repr(cell.overrides): cell.overrides for cell in table.cells}
 
 
 def _variants(stored: list[StoredRun]) -> list[Overrides]:
@@ -136,9 +142,9 @@ def _settings(spec: RunSpec) -> str | None:
 def _read_fingerprints(table: Table, asked: Overrides, compose: Composer) -> set[str]:
     """Of the data that is at `data.root` now, wherever it was when the runs were made."""
     known: KnownData = {}
-    for cell in table.cells:
+    for overrides in _distinct(table).values():
         with suppress(UserError):  # it may lack this cell's kind of label
-            job_of(compose([*(asked | cell.overrides).values()])).plan(known)
+            job_of(compose([*(asked | overrides).values()])).plan(known)
     return set(known.values())
 
 
