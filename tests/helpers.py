@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 
 from surgsafe.commands import main
+from surgsafe.data.records import SPLITS
 from surgsafe.runs.config import composer, job_of
 from surgsafe.runs.overrides import CONFIG_DIR
 from surgsafe.structures import CLASSES, Detections, Objects
@@ -27,6 +28,15 @@ def surgsafe(*arguments):
 
 def weights_of(run):
     return under("model", load_file(run / "model.safetensors"))
+
+
+def fingerprints_of(source):
+    """Of every split and kind of label, none of which may have a problem."""
+    for split in SPLITS:
+        for labels in ("cvs", "boxes", "masks"):
+            source.frames(split, labels)
+    assert source.problems == []
+    return source.fingerprints
 
 
 def refusal(*arguments):

@@ -8,7 +8,7 @@ import pandas as pd
 import pycocotools.mask as coco_mask
 import pytest
 import torch
-from helpers import editing, refusal, surgsafe
+from helpers import editing, fingerprints_of, refusal, surgsafe
 from PIL import Image
 
 from surgsafe.data.census import take_census
@@ -20,12 +20,7 @@ from surgsafe.structures import IGNORED
 
 
 def fingerprints(root):
-    source = Endoscapes(root)
-    for split in SPLITS:
-        for labels in ("cvs", "boxes", "masks"):
-            source.frames(split, labels)
-    assert source.problems == []
-    return source.fingerprints
+    return fingerprints_of(Endoscapes(root))
 
 
 def each_file(change):

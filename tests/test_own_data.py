@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pycocotools.mask as coco_mask
 import pytest
-from helpers import Command, editing, refusal, surgsafe
+from helpers import Command, editing, fingerprints_of, refusal, surgsafe
 from PIL import Image
 from test_cholec80 import clock_readings, write_clock
 
@@ -84,12 +84,7 @@ def own(phantom, originals, tmp_path):
 
 
 def fingerprints(root):
-    source = OwnSet(root)
-    for split in SPLITS:
-        for labels in ("cvs", "boxes", "masks"):
-            source.frames(split, labels)
-    assert source.problems == []
-    return source.fingerprints
+    return fingerprints_of(OwnSet(root))
 
 
 def rewrite_sheet(root, change, **options):

@@ -16,7 +16,7 @@ from torchvision.transforms.v2.functional import normalize
 
 from surgsafe.errors import UserError
 from surgsafe.folding import fold_norms
-from surgsafe.weights import fetching, load_strictly
+from surgsafe.weights import HUB_REMEDY, fetching, load_strictly
 
 _shared_first_stage: ContextVar[list[Tensor]] = ContextVar("shared_first_stage")
 
@@ -45,9 +45,15 @@ def check_name(name: str) -> None:
 
 
 def imagenet_weights(name: str, **options: Any) -> dict[str, Tensor]:
-    remedy = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
-    with fetching(f"the ImageNet weights of {name}", remedy):
+    with fetching(f"the ImageNet weights of {name}", HUB_REMEDY):
         return timm.create_model(name, pretrained=True, **options).state_dict()
+
+
+def keep_statistics(network: nn.Module) -> None:
+    """Put BatchNorm back to its stored statistics, from which any `train()` wakes it."""
+    for module in network.modules():
+        if isinstance(module, nn.modules.batchnorm._BatchNorm):
+            module.eval()
 
 
 def pad_to_multiple(images: Tensor, stride: int) -> Tensor:
@@ -119,9 +125,7 @@ class Backbone(ImageNetwork):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.eval()
+        keep_statistics(self)
         return self
 
     def forward(self, standardised: Tensor) -> list[Tensor]:

@@ -13,7 +13,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import group_parameters
 from torch import Tensor, nn
 
-from surgsafe.backbone import ImageNetwork, check_name, imagenet_weights
+from surgsafe.backbone import ImageNetwork, check_name, imagenet_weights, keep_statistics
 from surgsafe.errors import UserError
 from surgsafe.settings import Fraction
 from surgsafe.structures import Size, size_of
@@ -87,9 +87,7 @@ class Encoder(ImageNetwork):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self.modules():
-            if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                module.eval()
+        keep_statistics(self)
         return self
 
     def pooled(self, standardised: Tensor) -> Tensor:

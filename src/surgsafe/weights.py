@@ -11,6 +11,8 @@ from torchvision.models import WeightsEnum
 
 from surgsafe.errors import UserError
 
+HUB_REMEDY = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
+
 
 @contextmanager
 def fetching(what: str, remedy: str) -> Iterator[None]:

@@ -8,7 +8,7 @@ import torch
 from timm.models import load_state_dict_from_hf
 from torch import Tensor, nn
 
-from surgsafe.weights import fetching, load_strictly, under
+from surgsafe.weights import HUB_REMEDY, fetching, load_strictly, under
 
 VGG = "timm/vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was calibrated
 
@@ -21,8 +21,7 @@ class PerceptualDistance(nn.Module):
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def load_pretrained(self) -> None:
-        remedy = "Connect to huggingface.co once, or copy its cache (HF_HOME) to this machine."
-        with fetching(f"the weights of {VGG}", remedy):
+        with fetching(f"the weights of {VGG}", HUB_REMEDY):
             # Building the whole network would take a gigabyte, for a classifier that goes unused.
             layers = under("features", load_state_dict_from_hf(VGG))
         # lpips cuts VGG into slices, in which the layers keep their numbers.

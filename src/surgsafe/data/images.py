@@ -15,6 +15,8 @@ from surgsafe.data.records import Instance, Outline, RunLengths
 from surgsafe.limits import check_pixels
 from surgsafe.structures import CLASSES, IGNORED, Size
 
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:

@@ -9,6 +9,7 @@ import pandas as pd
 from torch import Tensor
 
 from surgsafe.data.footage import Footage
+from surgsafe.data.images import IMAGE_SUFFIXES
 from surgsafe.data.video import VIDEO_SUFFIXES
 from surgsafe.errors import UserError
 from surgsafe.inference.case import Case, Models, summarise, watch
@@ -21,7 +22,6 @@ from surgsafe.reports.painting import filmed
 
 log = logging.getLogger(__name__)
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 TIMELINE, REPORT, FILM, SUMMARY = "timeline.csv", "report.html", "annotated.mp4", "summary.csv"
 
 

@@ -53,13 +53,13 @@ def evaluate(
     )
     outputs = Outputs(out, result_files([title]), subject)
     tasks = [run.load_task() for run in runs]
-    learned = Learned.together(run.read_learned() for run in runs)
+    records = [run.read_learned() for run in runs]
     loaded = [
-        data_to_score(run.read_spec(), run.read_learned(), data_root, frame_rate, split)
-        for run in runs
+        data_to_score(run.read_spec(), learned, data_root, frame_rate, split)
+        for run, learned in zip(runs, records, strict=True)
     ]
     data, split = loaded[0]
-    if seen := learned.among(data.identities(split)):
+    if seen := Learned.together(records).among(data.identities(split)):
         who = "The run" if len(runs) == 1 else "The ensemble"
         cause = f"{who} has learned from {len(seen)} of the videos to score: {listing(seen)}."
         if not allow_seen_videos:

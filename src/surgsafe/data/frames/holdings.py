@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from pathlib import Path, PureWindowsPath
 
+from surgsafe.data.images import IMAGE_SUFFIXES
 from surgsafe.data.splits import natural, split_named
 from surgsafe.data.video import VIDEO_SUFFIXES
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash
 from surgsafe.limits import FILES_IN_A_FOLDER
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:-|__)")  # Label Studio puts one before each file's name
 # As the name of a folder or of a file, these say nothing of which video it is.
 GENERIC = {"", "frame", "frames", "image", "images", "img", "imgs", "default", "data"}

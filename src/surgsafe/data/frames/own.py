@@ -96,8 +96,8 @@ class OwnSet(NamedSet):
             raise UserError("the row does not say which video it is about. Add a column video.")
         elif row.frame is None and row.second is None:
             raise UserError("the row has no frame. Add a column frame or second.")
-        elif self._frame_rate and name_key(video) in self._files.keys() & self._numbered.keys():
-            source = only_one(self._files[name_key(video)], video)
+        elif self._frame_rate and (key := name_key(video)) in self._files and key in self._numbered:
+            source = only_one(self._files[key], video)
             name, number = self._place_in_both(source, row, self._frame_rate)
         elif self._is_read_from_file(row, name_key(video)):
             source = only_one(self._files[name_key(video)], video)
