@@ -95,13 +95,14 @@ def test_leaving_a_structure_out_is_as_if_it_had_not_been_found(smoke, batch, de
         found = found._replace(masks=torch.rand(2, 16, 28, 28))
     model.frozen.forward = lambda _: found
     whole, without = model(images).logits, model.without_structures(images)
-    assert without.shape == (2, 6, 3)
+    assert without.shape == (2, 7, 3)
+    torch.testing.assert_close(without[:, 0], whole)
     for frame, label in itertools.product(range(2), range(1, 7)):
         rest = found.valid[frame] & (found.labels[frame] != label)
         own = Detections(*(field[frame, rest][None] for field in found[:5] if field is not None))
         model.frozen.forward = lambda _, own=own: own
         expected = model(images[frame : frame + 1]).logits[0]
-        torch.testing.assert_close(without[frame, label - 1], expected, atol=1e-4, rtol=0)
+        torch.testing.assert_close(without[frame, label], expected, atol=1e-4, rtol=0)
         was_there = label in found.labels[frame]
         assert torch.allclose(expected, whole[frame], atol=1e-4) != was_there
 

@@ -84,6 +84,16 @@ class Detections(NamedTuple):
     def valid(self) -> Tensor:
         return self.labels > 0
 
+    def only(self, kept: Tensor) -> "Detections":
+        """Turn all slots but `kept` [B, N] into padding."""
+        return self._replace(
+            boxes=self.boxes * kept[..., None],
+            labels=self.labels * kept,
+            scores=self.scores * kept,
+            probabilities=self.probabilities * kept[..., None],
+            masks=None if self.masks is None else self.masks * kept[..., None, None],
+        )
+
 
 class Edges(NamedTuple):
     """Undirected edges, each listed once."""

@@ -53,7 +53,7 @@ class CVSMethod(nn.Module, ABC):
         return self(images), None
 
     def without_structures(self, images: Tensor) -> Tensor | None:
-        """The logits with each class in turn taken out, [B, classes - 1, 3], if that can be."""
+        """The logits with nothing taken out, then without each class: [B, classes, 3], or None."""
         return None
 
     def load_pretrained(self) -> None:

@@ -48,5 +48,4 @@ class DeepCVS(Classifier):
         return Canvas(layout, regions=layout.amax(dim=1, keepdim=True))
 
     def _layout(self, found: Detections, image_size: Size, size: Size) -> Tensor:
-        labels = found.labels * (found.scores >= self.min_score)
-        return class_layout(found._replace(labels=labels), image_size, size)
+        return class_layout(found.only(found.scores >= self.min_score), image_size, size)

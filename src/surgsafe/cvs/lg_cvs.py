@@ -70,12 +70,15 @@ class LGCVS(CVSMethod):
         return self.assess(*self._look(images), size_of(images))
 
     def without_structures(self, images: Tensor) -> Tensor:
-        detections, features = self._look(images)
-        assessments = (
-            self.assess(_without(detections, label), features, size_of(images))
-            for label in range(1, len(CLASSES))
-        )
-        return torch.stack([assessment.logits for assessment in assessments], dim=1)
+        found, features = self._look(images)
+        whole = self.assess(found, features, size_of(images)).logits
+
+        def without(label: int) -> Tensor:
+            if not (found.labels == label).any():
+                return whole
+            return self.assess(found.only(found.labels != label), features, size_of(images)).logits
+
+        return torch.stack([whole, *map(without, range(1, len(CLASSES)))], dim=1)
 
     def assess(self, detections: Detections, features: VisualFeatures, size: Size) -> Assessment:
         """Everything after the two backbones."""
@@ -108,18 +111,6 @@ class LGCVS(CVSMethod):
             masks=None if found.masks is None else found.masks * self.boxes,
             probabilities=found.probabilities * self.classes,
         )
-
-
-def _without(found: Detections, label: int) -> Detections:
-    """Turn one class's detections into padding."""
-    kept = found.labels != label
-    return found._replace(
-        boxes=found.boxes * kept[..., None],
-        labels=found.labels * kept,
-        scores=found.scores * kept,
-        probabilities=found.probabilities * kept[..., None],
-        masks=None if found.masks is None else found.masks * kept[..., None, None],
-    )
 
 
 class _Blindfold(nn.Module):

@@ -45,13 +45,7 @@ def likeliest(probabilities: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor
 
 def without_empty(detections: Detections) -> Detections:
     """Turn detections of less than a pixel into padding."""
-    kept = (sides(detections.boxes) >= 1).all(dim=-1)
-    return detections._replace(
-        boxes=detections.boxes * kept[..., None],
-        labels=detections.labels * kept,
-        scores=detections.scores * kept,
-        probabilities=detections.probabilities * kept[..., None],
-    )
+    return detections.only((sides(detections.boxes) >= 1).all(dim=-1))
 
 
 def timm_backbone_config(name: str, levels: int) -> dict[str, Any]:

@@ -42,10 +42,9 @@ class CVSPredictor(Predictor[CVSResult]):
         if len(frames) != 1:
             raise UserError("`explain` takes one frame. Call it for each.")
         for member in self.members:
-            model, images = member.task.model, member.inputs(frames)
-            if (without := model.without_structures(images)) is not None:
-                calibrated = member.task.calibration
-                changes.append((calibrated(without) - calibrated(model(images).logits))[0])
+            if (logits := member.task.model.without_structures(member.inputs(frames))) is not None:
+                [probabilities] = member.task.calibration(logits)
+                changes.append(probabilities[1:] - probabilities[0])
         return _mean(changes) * len(changes) / len(self.members) if changes else None
 
 

@@ -24,7 +24,7 @@ def with_masks(picture: Tensor, scene: Scene | None) -> Image.Image:
     """`picture` is the scene's one frame, at any size."""
     found = scene.detections if scene else None
     if scene and found and (found.masks is not None or found.semantic is not None):
-        found = found._replace(labels=found.labels * shown(found))
+        found = found.only(shown(found))
         height, width = scene.sizes[0].tolist()
         classes = class_layout(found, (height, width), size_of(picture))[0].bool()
         picture = draw_segmentation_masks(picture, classes, 0.35, list(CLASS_COLOURS))
