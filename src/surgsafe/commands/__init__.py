@@ -1,6 +1,8 @@
 """The `surgsafe` command. Commands import PyTorch only once they run, so that help is quick."""
 
 import argparse
+import atexit
+import gc
 import logging
 import sys
 import warnings
@@ -38,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     logging.getLogger("timm").setLevel(logging.ERROR)  # it reports the classifiers that we drop
     warnings.filterwarnings("ignore", message="`torch.jit.script`")  # from torch-geometric
     warnings.filterwarnings("ignore", message=".*decompression bomb")  # our own limit is lower
+    atexit.register(gc.freeze)  # or leaving takes over a second, to sweep PyTorch's modules
     try:
         arguments.run(arguments)
     except UserError as error:

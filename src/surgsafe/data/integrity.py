@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
@@ -34,7 +35,7 @@ class Verdict(NamedTuple):
 def verify(
     frames: list[Frame], with_masks: bool, histories: Sequence[Sequence[Path | None]] = ()
 ) -> Verdict:
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:  # more would fight for the GIL
         work = pool.map(lambda frame: _verify_frame(frame, with_masks), frames)
         verdicts = list(progress_bar("Checking frames", work, total=len(frames)))
         work = pool.map(_verify_history, histories)
