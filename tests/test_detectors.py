@@ -72,6 +72,26 @@ def test_ignored_pixels_are_not_trained_on(smoke, detector, columns):
     assert all(gradient.isfinite().all() for gradient in after.values())
 
 
+def test_mask2former_is_not_blamed_for_known_pixels_beside_ignored_ones(smoke):
+    task, batch = stage_1(smoke, "mask2former")
+    detector, truth = task.model.detector, batch.objects
+    truth = truth._replace(labels=truth.labels[:, :1] * 0 + 1, masks=truth.masks[:, :1] | True)
+    states, [*_, logits] = detector.network.decode(batch.images)
+
+    def loss(ignored_columns):
+        truth.semantic.fill_(1)[..., :ignored_columns] = IGNORED
+        torch.manual_seed(0)
+        return detector._losses(states[-1:], [torch.full_like(logits, 20)], truth)["loss_mask"]
+
+    assert loss(41) == loss(44)  # cells are four pixels wide
+
+
+def test_deeplabs_atrous_filters_reach_inside_a_frame(smoke):
+    task, _ = stage_1(smoke, "deeplabv3plus")
+    rates = {getattr(part, "dilation", (1, 1))[0] for part in task.model.detector.decoder.modules()}
+    assert rates == {1, 6, 12, 18}  # Chen et al., at stride 16
+
+
 def test_deeplab_learns_nothing_from_a_mask_of_ignored_pixels(smoke):
     task, batch = stage_1(smoke, "deeplabv3plus")
     assert any(gradient.any() for gradient in gradients(task, batch).values())

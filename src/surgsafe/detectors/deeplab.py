@@ -35,7 +35,7 @@ class DeepLabV3Plus(Detector):
             encoder_channels=[0, 0, *self.backbone.channels],  # it reads the third and the last
             encoder_depth=5,
             out_channels=width,
-            atrous_rates=(12, 24, 36),
+            atrous_rates=(6, 12, 18),  # the reach of torchvision's 12, 24 and 36 at stride 8
             output_stride=STRIDE,
             aspp_separable=False,
             aspp_dropout=0.5,

@@ -129,11 +129,13 @@ class Mask2Former(Detector):
         self, states: list[Tensor], masks: list[Tensor], truth: Objects
     ) -> dict[str, Tensor]:
         assert truth.masks is not None
-        # An ignored pixel is outside every mask, true or predicted, so it costs nothing.
-        known = truth.known_pixels[:, None]
-        true_masks = truth.masks & known
+        # A cell with an ignored pixel is put outside every mask, true or predicted.
+        cells = F.adaptive_max_pool2d((~truth.known_pixels[:, None]).float(), size_of(masks[0]))
+        ignored = cells > 0
+        true_masks = truth.masks & (
+            F.interpolate(cells, size_of(truth.masks), mode="bilinear") == 0
+        )
         kept = truth.valid & true_masks.flatten(2).any(dim=2)
-        ignored = F.adaptive_max_pool2d((~known).float(), size_of(masks[0])) > 0
         targets = (
             [own[valid].float() for own, valid in zip(true_masks, kept, strict=True)],
             [own[valid] - 1 for own, valid in zip(truth.labels, kept, strict=True)],
