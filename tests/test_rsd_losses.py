@@ -8,7 +8,7 @@ import torch
 from surgsafe.data.surgeries.clips import Clip, coherence_seconds
 from surgsafe.metrics.duration import duration_scores
 from surgsafe.rsd.auxiliary import Progress, Uniform
-from surgsafe.rsd.losses import Corridor, SmoothL1, temporal_coherence
+from surgsafe.rsd.losses import Corridor, SmoothL1, TemporalCoherence
 
 MEDIAN_35 = torch.tensor([20.0, 30, 40, 90])
 AT_15 = torch.tensor([15.0])
@@ -52,13 +52,13 @@ def test_it_is_plain_smooth_l1_where_the_corridor_closes():
 def test_temporal_coherence():
     now, soon, later, far = torch.tensor([[0, 0], [0.3, 0.4], [0.3, 0.4], [0.6, 0.8]])
     # First order: 0.5 + (2 - 1). Second: 0.5 + (2 - 0), since both differences are (-0.3, -0.4).
-    assert temporal_coherence(now, soon, later, far).item() == pytest.approx(1.5 + 0.5 * 2.5)
+    assert TemporalCoherence(2, 0.5)(now, soon, later, far).item() == pytest.approx(1.5 + 0.5 * 2.5)
 
 
 @pytest.mark.parametrize("duration", [121, 2000])
 def test_tuples_have_two_near_steps_and_a_far_frame(duration):
     rng = np.random.default_rng(0)
-    tuples = torch.stack([coherence_seconds(duration, rng) for _ in range(2000)])
+    tuples = torch.stack([coherence_seconds(duration, 15, 120, rng) for _ in range(2000)])
     t, soon, later, far = tuples.T
     assert set((soon - t).tolist()) == set(range(-15, 16)) - {0}
     assert torch.equal(later - soon, soon - t)

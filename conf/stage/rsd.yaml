@@ -26,6 +26,7 @@ cnn_lstm:
   cnn: ${frame_network}
   hidden: 512
   stride: ${sampling.stride}
+  units_per_minute: 0.05
 
 clips:
   _target_: surgsafe.data.surgeries.module.ClipData
@@ -37,6 +38,10 @@ tuples:
   _target_: surgsafe.data.surgeries.module.TupleData
   batch_size: 96
   per_video: 250
+  near: 15  # seconds
+  far: 120
+
+coherence: {margin: 2, steadiness_weight: 0.5}
 
 coherence_training: &adam
   _target_: surgsafe.tasks.schedule.Schedule
@@ -59,6 +64,8 @@ coherence_run:
     _target_: surgsafe.tasks.coherence.CoherenceTask
     model: ${frame_network}
     schedule: ${coherence_training}
+    margin: ${coherence.margin}
+    steadiness_weight: ${coherence.steadiness_weight}
 
 segmentation_training:
   <<: *adam

@@ -13,7 +13,7 @@ from torchmetrics.functional.classification import (
 
 from surgsafe.structures import CRITERIA
 
-THRESHOLD = 0.5  # of balanced accuracy, on the network's own probability, as in the paper
+THRESHOLD = 0.5  # of balanced accuracy, on the network's own probability
 CALIBRATION_BINS = 10
 
 

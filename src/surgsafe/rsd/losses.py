@@ -8,8 +8,6 @@ from torch import Tensor
 
 from surgsafe.rsd.clock import until_the_median
 
-MARGIN = 2.0
-
 
 @dataclass(frozen=True)
 class SmoothL1:
@@ -50,12 +48,17 @@ def corridor_border(elapsed: Tensor, duration: float, durations: Tensor) -> Tens
     return until_the_median(durations, elapsed).lerp(duration - elapsed, trust)
 
 
-def temporal_coherence(now: Tensor, soon: Tensor, later: Tensor, far: Tensor) -> Tensor:
+@dataclass(frozen=True)
+class TemporalCoherence:
     """Features should change slowly and steadily (Funke et al. 2018): [B, F] each gives [B]."""
-    slowness = _contrast(now, soon, far)
-    steadiness = _contrast(now - soon, soon - later, soon - far)
-    return slowness + 0.5 * steadiness
 
+    margin: float
+    steadiness_weight: float
 
-def _contrast(anchor: Tensor, near: Tensor, far: Tensor) -> Tensor:
-    return (anchor - near).norm(dim=-1) + (MARGIN - (anchor - far).norm(dim=-1)).relu()
+    def __call__(self, now: Tensor, soon: Tensor, later: Tensor, far: Tensor) -> Tensor:
+        slowness = self._contrast(now, soon, far)
+        steadiness = self._contrast(now - soon, soon - later, soon - far)
+        return slowness + self.steadiness_weight * steadiness
+
+    def _contrast(self, anchor: Tensor, near: Tensor, far: Tensor) -> Tensor:
+        return (anchor - near).norm(dim=-1) + (self.margin - (anchor - far).norm(dim=-1)).relu()

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor, nn
 
-from surgsafe.rsd.network import UNITS_PER_MINUTE, SequenceNetwork
+from surgsafe.rsd.network import SequenceNetwork
 from surgsafe.rsd.remembered import Remembered
 from surgsafe.rsd.sampler import Segmentation
 
@@ -23,7 +23,7 @@ class DurationModel(SequenceModel):
         self.training_minutes = Remembered()  # for the corridor and the clock-only baselines
 
     def minutes(self, lstm_outputs: Tensor) -> Tensor:
-        return self.network.fc3(lstm_outputs)[:, 0].clamp(min=0) / UNITS_PER_MINUTE
+        return self.network.fc3(lstm_outputs)[:, 0].clamp(min=0) / self.network.units_per_minute
 
 
 class Segmenter(SequenceModel):

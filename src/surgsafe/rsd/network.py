@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import torch
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from surgsafe.rsd.cnn import FrameNetwork
-
-UNITS_PER_MINUTE = 0.05  # times go into the network, and come out of it, in these units
 
 
 class Memory(NamedTuple):
@@ -28,6 +26,7 @@ class SequenceNetwork(nn.Module):
         stride: Seconds between the frames that it trains on. To answer every second at that same
             pace, it then runs `stride` streams in turn, each with its own memory.
         with_clock: Append the elapsed time to the CNN's features.
+        units_per_minute: Times go into the network, and come out of it, in these units.
     """
 
     def __init__(
@@ -37,9 +36,11 @@ class SequenceNetwork(nn.Module):
         hidden: PositiveInt = 512,
         stride: PositiveInt = 1,
         with_clock: bool = False,
+        units_per_minute: PositiveFloat = 0.05,
     ) -> None:
         super().__init__()
         self.cnn, self.stride, self.with_clock = cnn, stride, with_clock
+        self.units_per_minute = units_per_minute
         self.lstm = nn.LSTM(cnn.width + with_clock, hidden)
         self.fc3 = nn.Linear(hidden, outputs)
 
@@ -52,7 +53,8 @@ class SequenceNetwork(nn.Module):
         """
         features = self.cnn(inputs, start=depth)
         if self.with_clock:
-            features = torch.cat([features, seconds[:, None] * (UNITS_PER_MINUTE / 60)], dim=1)
+            clock = seconds[:, None] * (self.units_per_minute / 60)
+            features = torch.cat([features, clock], dim=1)
         if memory is None:
             streams = 1 if self.training else self.stride
             memory = Memory(*features.new_zeros(2, 1, streams, self.lstm.hidden_size))

@@ -3,10 +3,11 @@
 from typing import Self
 
 import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from surgsafe.rsd.cnn import FrameNetwork
-from surgsafe.rsd.losses import temporal_coherence
+from surgsafe.rsd.losses import TemporalCoherence
 from surgsafe.tasks.base import Task
 from surgsafe.tasks.schedule import Schedule
 
@@ -18,8 +19,15 @@ class CoherenceTask(Task):
     chosen_by, more_is_better = "coherence_loss", False
     model: FrameNetwork
 
-    def __init__(self, model: FrameNetwork, schedule: Schedule) -> None:
+    def __init__(
+        self,
+        model: FrameNetwork,
+        schedule: Schedule,
+        margin: PositiveFloat = 2,
+        steadiness_weight: NonNegativeFloat = 0.5,
+    ) -> None:
         super().__init__(model, schedule)
+        self.loss = TemporalCoherence(margin, steadiness_weight)
 
     def load_pretrained(self) -> None:
         self.model.load_pretrained()
@@ -44,4 +52,4 @@ class CoherenceTask(Task):
 
     def _loss_of_tuples(self, frames: Tensor) -> Tensor:
         features = self.model(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
-        return temporal_coherence(*features.unbind(dim=1))
+        return self.loss(*features.unbind(dim=1))

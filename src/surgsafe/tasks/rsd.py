@@ -14,7 +14,6 @@ from surgsafe.rsd.cnn import LAYERS
 from surgsafe.rsd.interval import Interval
 from surgsafe.rsd.losses import SmoothL1
 from surgsafe.rsd.models import DurationModel, SequenceModel
-from surgsafe.rsd.network import UNITS_PER_MINUTE
 from surgsafe.tasks.schedule import Schedule
 from surgsafe.tasks.sequence import SequenceTask
 
@@ -68,12 +67,12 @@ class RSDTask(SequenceTask):
         self.freeze_layers(self.frozen_layers)
 
     def losses(self, clip: Clip) -> dict[str, Tensor]:
-        outputs = self.read(clip)
+        outputs, units = self.read(clip), self.model.network.units_per_minute
         error = self.loss(
             self.model.network.fc3(outputs)[:, 0],
-            clip.seconds / 60 * UNITS_PER_MINUTE,
-            clip.duration / 60 * UNITS_PER_MINUTE,
-            self.model.training_minutes.value * UNITS_PER_MINUTE,
+            clip.seconds / 60 * units,
+            clip.duration / 60 * units,
+            self.model.training_minutes.value * units,
         )
         if self.auxiliary is None:
             return {"duration": error}

@@ -72,9 +72,13 @@ class Clips(Dataset[Clip]):
 class Tuples(Dataset[tuple[str, Tensor]]):
     """A video's name and its frames at t, t + d, t + 2d and t + G, [4, 3, H, W]."""
 
-    def __init__(self, videos: Sequence[Video], per_video: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, videos: Sequence[Video], per_video: int, near: int, far: int, rng: np.random.Generator
+    ) -> None:
         chosen = [videos[index] for index in rng.permutation(len(videos) * per_video) // per_video]
-        self.tuples = [(video, coherence_seconds(video.seconds, rng)) for video in chosen]
+        self.tuples = [
+            (video, coherence_seconds(video.seconds, near, far, rng)) for video in chosen
+        ]
 
     def __len__(self) -> int:
         return len(self.tuples)
@@ -84,18 +88,18 @@ class Tuples(Dataset[tuple[str, Tensor]]):
         return video.name, video.rows.read(seconds)
 
 
-def too_short(recording: Recording) -> str | None:
-    if recording.seconds > FAR:
+def too_short(recording: Recording, far: int = FAR) -> str | None:
+    if recording.seconds > far:
         return None
     return (
         f"{recording.name} lasts {recording.seconds} s, and temporal coherence needs frames "
-        f"{FAR} s apart. Take it out: it is hardly a whole surgery."
+        f"{far} s apart. Take it out: it is hardly a whole surgery."
     )
 
 
-def coherence_seconds(duration: int, rng: np.random.Generator) -> Tensor:
-    """Random t, t + d, t + 2d and t + G within a video, with 0 < |d| <= NEAR and |G| >= FAR."""
-    t, far = rng.permutation(np.sort(rng.integers(duration - FAR, size=2)) + np.array([0, FAR]))
-    step = rng.integers(1, NEAR + 1) * rng.choice([-1, 1])
+def coherence_seconds(duration: int, near: int, far: int, rng: np.random.Generator) -> Tensor:
+    """Random t, t + d, t + 2d and t + G within a video, with 0 < |d| <= near and |G| >= far."""
+    t, other = rng.permutation(np.sort(rng.integers(duration - far, size=2)) + np.array([0, far]))
+    step = rng.integers(1, near + 1) * rng.choice([-1, 1])
     step = step if 0 <= t + 2 * step < duration else -step
-    return torch.tensor([t, t + step, t + 2 * step, far])
+    return torch.tensor([t, t + step, t + 2 * step, other])

@@ -19,7 +19,7 @@ from surgsafe.data.identity import Identity, look_of, marks_of
 from surgsafe.data.module import DataModule
 from surgsafe.data.splits import CrossValidation, FoldCount, cross_validation
 from surgsafe.data.surgeries.cholec80 import Cholec80, has_official_test_split, shared_number
-from surgsafe.data.surgeries.clips import Clips, Tuples, Video, too_short
+from surgsafe.data.surgeries.clips import FAR, NEAR, Clips, Tuples, Video, too_short
 from surgsafe.data.surgeries.recordings import Recording
 from surgsafe.errors import UserError, refuse
 from surgsafe.progress import progress_bar
@@ -166,7 +166,7 @@ class ClipData(_VideoData):
 
 
 class TupleData(_VideoData):
-    """Near and far frames for temporal coherence, `per_video` tuples in each epoch."""
+    """Frames up to `near` and from `far` seconds apart, `per_video` tuples in each epoch."""
 
     def __init__(
         self,
@@ -178,9 +178,14 @@ class TupleData(_VideoData):
         frame_rate: Annotated[PositiveFloat | None, INCIDENTAL] = None,
         folds: FoldCount | None = None,
         test_fold: NonNegativeInt = 0,
+        near: PositiveInt = NEAR,
+        far: PositiveInt = FAR,
     ) -> None:
         super().__init__(root, seed, size, frame_rate, cross_validation(folds, test_fold))
-        self.batch_size, self.per_video = batch_size, per_video
+        if far < 4 * near:  # or two steps might leave the video in either direction
+            raise UserError("Make tuples.far at least four times tuples.near.")
+        self.batch_size, self.per_video, self.near, self.far = batch_size, per_video, near, far
+        self.source = self.source, far
 
     def train_dataloader(self) -> DataLoader:
         return self._tuples("train", np.random.default_rng([self.seed, self.epoch]))
@@ -189,7 +194,8 @@ class TupleData(_VideoData):
         return self._tuples(split, np.random.default_rng(0))
 
     def _tuples(self, split: str, rng: np.random.Generator) -> DataLoader:
-        return _loader(Tuples(self.videos[split], self.per_video, rng), self.batch_size)
+        tuples = Tuples(self.videos[split], self.per_video, self.near, self.far, rng)
+        return _loader(tuples, self.batch_size)
 
     def _unfit(self, recording: Recording) -> str | None:
-        return too_short(recording)
+        return too_short(recording, self.far)
