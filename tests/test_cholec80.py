@@ -105,11 +105,18 @@ def test_check_counts_from_any_folder_that_users_give(surgeries, folder):
 
 
 @pytest.mark.parametrize(
-    ("numbers", "message"), [([61, 62, 63], "only Cholec80's test"), ([1, 51, 61, 81], "video81")]
+    ("numbers", "message"),
+    [
+        ([61, 62, 63], "only a part"),
+        ([51, 52, 61, 62], "only a part"),
+        ([1, 51, 61, 81], "video81"),
+        ([0, 1, 51, 61], "video00"),
+    ],
 )
 def test_the_official_split_is_never_changed_in_silence(tmp_path, numbers, message):
     for number in numbers:
         write_frames(tmp_path, f"video{number:02d}", 1, rate=1)
+        write_phases(tmp_path, f"video{number:02d}", 1)
     assert message in refusal("data", "check", tmp_path)
 
 

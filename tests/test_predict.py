@@ -65,7 +65,9 @@ def test_a_gap_gets_no_claim_and_is_reported(tmp_path, both, caplog):
 
 def test_a_folder_goes_on_past_what_is_no_video(tmp_path, both):
     folder, out = tmp_path / "in", tmp_path / "in/results"
-    (folder / "ward é").mkdir(parents=True)
+    for new in (folder, elsewhere := tmp_path / "elsewhere"):
+        new.mkdir()
+    (folder / "ward é").symlink_to(elsewhere)
     (folder / "a.mp4").write_text("no video")
     (folder / "._b.mp4").write_text("a Mac's litter")
     record(folder / "=SUM(1), <i>b.MKV", seconds=2)

@@ -10,6 +10,8 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score
 
 from surgsafe.metrics.bootstrap import resampled, video_counts
 from surgsafe.runs.folder import RunFolder
+from surgsafe.tables.collect import stored_runs
+from surgsafe.tables.comparability import comparability
 from surgsafe.tables.document import Document
 from surgsafe.tasks.detection import DetectionTask
 
@@ -74,6 +76,67 @@ def test_unlike_runs_are_never_averaged(table5, runs, download, tmp_path):
     assert "2 runs of these cells" in (tmp_path / "table5.md").read_text()
     assert seeds(f"data.root={download}") == [np.nan, "2", np.nan]
     assert seeds("recipe=smoke", *QUICK, "stage2.lr=0.01") == [np.nan, "2", np.nan]
+
+
+def test_a_newer_run_on_a_chosen_detector_does_not_displace_the_seeds(table5, runs, tmp_path):
+    cell = "experiment=det_init", "detector=mask_rcnn", "reconstruction=true", "seed=2", *QUICK
+    Command(table5.root, runs).train(*cell, f"detector_run={next(runs.glob('detector-*'))}")
+    assert numbers("table5", runs, tmp_path).loc["AP, mean", "seeds"].tolist() == ["0 1"] * 3
+
+
+def test_an_override_of_another_experiment_is_not_reported(runs, tmp_path):
+    config = stored_runs(runs)[0].folder.config_file
+    idle = "overrides:\n- rsd_training.epochs=5\n"
+    config.write_text(config.read_text().replace("overrides:\n", idle))
+    numbers("table5", runs, tmp_path)
+    assert "rsd_training" in config.read_text()
+    assert "rsd_training" not in (tmp_path / "table5.md").read_text()
+
+
+def test_a_setting_that_only_other_tables_vary_is_a_variant(smoke, tmp_path):
+    cell = "experiment=det_init", "detector=faster_rcnn", "reconstruction=false"
+    run = smoke.train(*cell, "soft_labels=true")
+    shutil.copytree(run, tmp_path / "runs" / run.name)
+    assert numbers("table3", tmp_path / "runs", tmp_path)["mean"].count() == 1
+
+
+def test_a_run_that_saw_test_videos_is_named(runs, tmp_path):
+    with editing((leaking := next(runs.glob("lg_cvs-*seed0*"))) / "metrics.json") as metrics:
+        metrics["test/seen_videos"] = 1
+    cell = numbers("table5", runs, tmp_path).loc["AP, mean", "LG-CVS"]
+    assert cell["comparable"] == "no: it learned from test videos"
+    assert leaking.name in (tmp_path / "table5.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("frames", "is_generated", "verdict"),
+    [(184_498, False, "roughly, if"), (184_498, True, "no: other"), (24_000, False, "no: other")],
+)
+def test_not_any_80_videos_pass_for_cholec80(rsd_run, frames, is_generated, verdict):
+    run = next(run for run in stored_runs(rsd_run.parent) if run.folder.path == rsd_run)
+    sizes = {"train": (50, frames - 30), "val": (10, 10), "test": (20, 20)}
+    run.provenance.data_counts = {s: {"videos": v, "frames": f} for s, (v, f) in sizes.items()}
+    run.provenance.data_is_generated = is_generated
+    assert comparability(run, {}).startswith(verdict)
+
+
+@pytest.mark.slow
+def test_a_sweep_over_settings_writes_a_table_for_each(table5, runs):
+    Command(table5.root, runs).sweep("sweep=table5", "seed=0", *QUICK, "stage2.lr=0.01,0.02")
+    for rate in ("stage2.lr=0.01", "stage2.lr=0.02"):
+        table = (runs / "tables" / rate / "table5.md").read_text()
+        assert rate in table and "missing" not in table
+
+
+def test_a_users_files_are_not_replaced(table5, tmp_path):
+    for name in ("table1.csv", "mine.png"):
+        (tmp_path / name).write_text("mine")
+    assert "table1.csv exists" in refusal(
+        "table", "table1", "--runs", table5.runs, "--out", tmp_path
+    )
+    drawing = "picture", next(table5.runs.glob("lg_cvs*")), "--data", table5.root
+    assert "mine.png exists" in refusal(*drawing, "--out", tmp_path / "mine.png")
+    assert {file.read_text() for file in tmp_path.glob("[!.]*")} == {"mine"}
 
 
 @pytest.mark.parametrize("file", ["config.yaml", "predictions/test.csv", "metrics.json"])

@@ -67,8 +67,16 @@ def test_paths_need_no_quoting(download, tmp_path):
     assert output.splitlines()[-1].startswith(f"{root}/runs/detector-")
 
 
+def test_a_folder_may_be_named_by_a_number(download, tmp_path, monkeypatch):
+    monkeypatch.chdir(download.rename(tmp_path / "2024").parent)
+    paths = "data.root=2024", "runs=01"
+    output = surgsafe("train", "experiment=detector", "recipe=smoke", "dry_run=true", *paths)
+    assert output.startswith("left 01/detector-")
+
+
 def test_experiment_and_data_are_required(phantom):
     assert "lg_cvs" in refusal("train", f"data.root={phantom}")
+    assert "group's options" in refusal("train", "experiment=lg_cvs", "data=null")
     assert "data.root=PATH" in refusal("train", "experiment=lg_cvs")
 
 

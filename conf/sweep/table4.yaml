@@ -44,3 +44,6 @@ table:
     - >-
       Box rows have reconstruction and mask rows do not, as the paper's caption says. Its 60.5 and
       67.3 for Mask R-CNN are nevertheless Table 3's values with reconstruction.
+    - >-
+      DeepCVS on DeepLabV3+ is the same run as Table 2's ResNet-18 (published there as 59.1), and
+      DeepCVS on Mask R-CNN the same as Table 3's without reconstruction (60.0).

@@ -1,6 +1,8 @@
-"""The error that commands print as a message, without a traceback."""
+"""The error that commands print as a message, without a traceback, and lesser remarks."""
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 
 
 class UserError(Exception):
@@ -15,3 +17,13 @@ def refuse(subject: object, problems: Sequence[str], most: int = 10) -> None:
     if len(problems) > most:
         lines.append(f"  and {len(problems) - most} more; `surgsafe data check` lists them all.")
     raise UserError("\n".join(lines))
+
+
+@cache
+def warn_once(message: str) -> None:
+    """The jobs of a sweep would each say it again."""
+    logging.getLogger(__name__).warning(message)
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

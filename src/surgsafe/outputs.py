@@ -29,12 +29,13 @@ class Outputs:
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """Yield a path to write to, which becomes the file `name` if the block ends well."""
-        with atomic(self.folder / name) as draft:
+        with atomic(path := self.folder / name) as draft:
             yield draft
             self._check(name)
-            record = self._record() | {name: [self.subject, content_hash(draft)]}
-        with atomic(self.folder / RECORD) as draft:
-            draft.write_text(json.dumps(record))
+            # Both versions are recorded first, so that a kill in between disowns neither.
+            hashes = [content_hash(file) for file in (draft, path) if file.exists()]
+            with atomic(self.folder / RECORD) as record:
+                record.write_text(json.dumps(self._record() | {name: [self.subject, *hashes]}))
 
     def discard(self, name: str) -> None:
         """Delete an earlier result that would no longer match the others."""
@@ -42,8 +43,8 @@ class Outputs:
             (self.folder / name).unlink()
 
     def _is_ours(self, name: str) -> bool:
-        path = self.folder / name
-        return path.is_file() and self._record().get(name) == [self.subject, content_hash(path)]
+        path, (subject, *hashes) = self.folder / name, self._record().get(name) or [""]
+        return path.is_file() and subject == self.subject and content_hash(path) in hashes
 
     def _check(self, name: str) -> None:
         path = self.folder / name

@@ -1,5 +1,6 @@
 """`surgsafe train -m`: what Hydra's sweeper hands its grid to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -37,7 +38,7 @@ def run_sweep(
         folders = [step.plan.folder.path for step in made if not step.failure]
         print(*folders, sep="\n", end="\n" * bool(folders))
         if table and folders:
-            _publish(table, folders[0].parent, grid[0], compose)
+            _publish(table, folders[0].parent, grid, compose)
 
     labels_of_cause = defaultdict(list)
     for label, cause in sweep.failures():
@@ -101,11 +102,19 @@ def _outlasting_killed_jobs() -> AbstractContextManager[object]:
     return patch.object(submitit.Job, "results", results_or_failure)
 
 
-def _publish(table: Table, runs: Path, point: list[str], compose: Composer) -> None:
-    given, out = by_key(point), runs / "tables"
+def _publish(table: Table, runs: Path, grid: list[list[str]], compose: Composer) -> None:
+    """Where a sweep varies more than the seed, each variant's table gets a folder."""
+    variants = [list(asked) for asked in dict.fromkeys(map(_asked, grid))]
+    for asked in variants:
+        out = runs / "tables" / re.sub(r"[^\w=.-]+", "_", _label(asked, variants))
+        document = publish(table.name, runs, out, asked, compose)
+        assert document is not None
+        print_document(document)
+        job_of(compose(grid[0])).tracking.log_table(table.name, document.numbers, runs)
+        print(out / f"{table.name}.md")
+
+
+def _asked(point: list[str]) -> tuple[str, ...]:
+    given = by_key(point)
     asked = {"recipe": "recipe=paper"} | substantial(given) | {"data.root": given["data.root"]}
-    document = publish(table.name, runs, out, list(asked.values()), compose)
-    assert document is not None
-    print_document(document)
-    job_of(compose(point)).tracking.log_table(table.name, document.numbers, runs)
-    print(out / f"{table.name}.md")
+    return tuple(asked.values())

@@ -46,6 +46,10 @@ def run(arguments: argparse.Namespace) -> None:
             application()
         except HydraException as error:
             raise UserError(explain(error)) from error
+        except ValueError as error:
+            if not str(error).startswith("Config group override must be"):
+                raise
+            raise UserError(f"{error}. Name one of the group's options.") from error
 
 
 def quoted(argument: str) -> str:
@@ -55,6 +59,8 @@ def quoted(argument: str) -> str:
     from hydra.errors import HydraException
 
     key, equals, value = argument.partition("=")
+    if key in ("data.root", "runs", "detector_run") and re.fullmatch(r"[\d._]+", value):
+        return f"{key}='{value}'"  # a folder such as 2024 is no number
     if equals and not key.startswith("-"):
         try:
             OverridesParser.create().parse_overrides([argument])

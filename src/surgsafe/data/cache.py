@@ -31,9 +31,9 @@ def cache_parts() -> list[Path]:
     return [folder / part for folder in revisions for part in PARTS if (folder / part).is_dir()]
 
 
-def remembered(paths: Sequence[Path], find_out: Callable[[], Any]) -> Any:
+def remembered(paths: Sequence[Path], find_out: Callable[[], Any], topic: str = "") -> Any:
     """The JSON value that `find_out` gives, which is asked again only if a file has changed."""
-    signature = hashlib.sha256()
+    signature = hashlib.sha256(topic.encode())
     for path in paths:
         signature.update(repr((path.absolute(), version_of(path))).encode())
     note = cache_folder() / "files" / f"{signature.hexdigest()}.json"

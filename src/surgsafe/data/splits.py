@@ -13,6 +13,7 @@ from surgsafe.errors import UserError
 WHOLE = "all"  # in place of a split: every video of a data set
 # Five eighths train, one validates and two test, and three videos are enough for every split.
 DEAL = ("train", "val", "test", "train", "train", "train", "test", "train")
+_BESIDE_A_SPLIT = re.compile(r"(annotation|frame|image|label|video)s?|cvs|data|set|split|[\W_]")
 
 FoldCount = Annotated[int, Field(ge=3)]
 _Video = TypeVar("_Video")
@@ -52,10 +53,11 @@ def complete_splits(declared: Mapping[_Video, str | None]) -> dict[_Video, str]:
 
 
 def split_named(text: str) -> str | None:
+    """As a cell, a folder or a file names it: `Validation`, `test set`, `train_labels`."""
     return {
         **{split: split for split in SPLITS},
         **{"training": "train", "valid": "val", "validation": "val", "testing": "test"},
-    }.get(text.lower())
+    }.get(_BESIDE_A_SPLIT.sub("", text.lower()))
 
 
 def natural(name: str) -> str:

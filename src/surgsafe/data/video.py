@@ -43,10 +43,9 @@ def count_seconds(path: Path) -> int:
         start, has_picture = math.inf, False
         end = end_of_file = decoded_at = -math.inf
         for packet in container.demux():
-            tick = packet.dts if packet.pts is None else packet.pts
             is_picture = packet.stream.index == stream.index
             has_picture = has_picture or (is_picture and bool(packet.decode()))
-            if tick is None or packet.is_discard:
+            if (tick := _tick(packet)) is None:
                 continue
             begins, ends = (t * packet.time_base for t in (tick, tick + (packet.duration or 0)))
             end_of_file = max(end_of_file, ends)
@@ -74,10 +73,18 @@ def promised_seconds(container: Any, stream: Any) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def frame_rate_of(path: Path) -> float:
-    """Frames a second, by the header."""
-    with opened(path) as (_, stream):
-        return float(stream.average_rate or stream.guessed_rate)
+def frame_rate_of(path: Path) -> float | None:
+    """Frames a second by the header, unless that puts some frame over half a second off."""
+    with opened(path) as (container, stream):
+        rate = float(stream.average_rate or stream.guessed_rate)
+        ticks = sorted(tick for tick in map(_tick, container.demux(stream)) if tick is not None)
+        times = ((tick - ticks[0]) * float(stream.time_base) for tick in ticks)
+        return rate if all(abs(time - n / rate) <= 0.5 for n, time in enumerate(times)) else None
+
+
+def _tick(packet: Any) -> int | None:
+    """When a packet is shown, if it is."""
+    return None if packet.is_discard else packet.dts if packet.pts is None else packet.pts
 
 
 def each_second(path: Path, seconds: int) -> Iterator[Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from surgsafe.data.footage import Footage
 from surgsafe.data.images import IMAGE_SUFFIXES
 from surgsafe.data.video import VIDEO_SUFFIXES
+from surgsafe.data.walk import files_under
 from surgsafe.errors import UserError
 from surgsafe.inference.case import Case, Models, summarise, watch
 from surgsafe.inference.frames import each_frame
@@ -78,10 +79,8 @@ def report_on_folder(folder: Path, models: Models, out: Path, with_film: bool = 
 def _recordings_in(folder: Path) -> list[Path]:
     files = [
         path
-        for path in sorted(folder.rglob("*"))
-        if not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (path.name == FILM and path.with_name(REPORT).exists())  # an earlier result
+        for path in sorted(files_under(folder))
+        if not (path.name == FILM and path.with_name(REPORT).exists())  # an earlier result
     ]
     sources = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES]
     if others := sorted({path.suffix or path.name for path in set(files) - set(sources)}):

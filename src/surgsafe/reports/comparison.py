@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from matplotlib.figure import Figure
 
-from surgsafe.reports.figure import save
 from surgsafe.reports.picture import cvs_task, draw_frame, legend, spread_of_frames, verdicts
 from surgsafe.runs.folder import RunFolder
 
@@ -22,15 +21,16 @@ def draw_comparison(runs: Mapping[str, RunFolder], data_root: Path, out: Path) -
     for column, (method, run) in zip(columns, runs.items(), strict=True):
         task = cvs_task(run)
         assessment = task.model(frames.images)
+        probabilities = task.calibration(assessment.logits)
         assert task.reconstruction is not None
         drawn = task.reconstruction.draw(task.model, assessment, frames)[0]
         for index, axes in enumerate(column):
             axes.imshow(drawn[index].permute(1, 2, 0), extent=(0, 854, 480, 0))
             axes.set_title(
-                f"{method}: reconstruction\n{verdicts(frames, assessment, index)}", size=10
+                f"{method}: reconstruction\n{verdicts(frames, probabilities, index)}", size=10
             )
             axes.set_axis_off()
     for index, axes in enumerate(scenes):
         draw_frame(axes, frames, assessment, index, titles[index])
     legend(figure)
-    save(figure, out)
+    figure.savefig(out)

@@ -13,9 +13,9 @@ from matplotlib.patches import Patch, Rectangle
 from surgsafe.cvs.base import Assessment
 from surgsafe.data.frames.dataset import FrameDataset, collate
 from surgsafe.errors import UserError
-from surgsafe.reports.figure import save
 from surgsafe.reports.overlay import CLASS_COLOURS, CLASS_NAMES, boxes_of, links_of
 from surgsafe.runs.folder import RunFolder
+from surgsafe.runs.scoring import trained_rate
 from surgsafe.structures import CRITERIA, RELATIONS, Frames, is_achieved
 from surgsafe.tasks.cvs import CVSTask
 
@@ -25,16 +25,20 @@ RELATION_STYLES: dict[str, Any] = dict(
 ROWS, COLUMNS = 3, 3
 
 
-def draw_predictions(run: RunFolder, data_root: Path, out: Path, split: str = "val") -> None:
+def draw_predictions(
+    run: RunFolder, data_root: Path, out: Path, split: str = "val", frame_rate: float | None = None
+) -> None:
     task = cvs_task(run)
-    frames, titles = spread_of_frames(run, data_root, split, ROWS * COLUMNS)
+    frames, titles = spread_of_frames(run, data_root, split, ROWS * COLUMNS, frame_rate)
     with torch.inference_mode():
         assessment = task.model(frames.images)
+        probabilities = task.calibration(assessment.logits)
     figure = Figure(figsize=(5 * COLUMNS, 3.3 * ROWS + 0.6), layout="constrained")
     for index, axes in enumerate(figure.subplots(ROWS, COLUMNS).flat):
-        draw_frame(axes, frames, assessment, index, titles[index])
+        title = f"{titles[index]}\n{verdicts(frames, probabilities, index)}"
+        draw_frame(axes, frames, assessment, index, title)
     legend(figure)
-    save(figure, out)
+    figure.savefig(out)
 
 
 def cvs_task(run: RunFolder) -> CVSTask:
@@ -44,11 +48,11 @@ def cvs_task(run: RunFolder) -> CVSTask:
 
 
 def spread_of_frames(
-    run: RunFolder, data_root: Path, split: str, count: int
+    run: RunFolder, data_root: Path, split: str, count: int, frame_rate: float | None = None
 ) -> tuple[Frames, list[str]]:
     """Frames spread evenly from the fewest criteria achieved to the most, and their titles."""
     spec = run.read_spec()
-    data = spec.data_at(data_root, spec.frame_rate)
+    data = spec.data_at(data_root, frame_rate or trained_rate(spec, run.read_learned(), data_root))
     data.load([split])
     ranked = np.argsort([sum(frame.votes) for frame in data.frames[split]], kind="stable")
     dataset = FrameDataset(data.frames[split], data.size)
@@ -57,11 +61,11 @@ def spread_of_frames(
     return frames, [f"video {data.name_of(video)}, frame {n}" for video, n in frames.keys.tolist()]
 
 
-def verdicts(frames: Frames, assessment: Assessment, index: int) -> str:
-    probabilities, achieved = assessment.logits[index].sigmoid(), is_achieved(frames.votes[index])
+def verdicts(frames: Frames, probabilities: torch.Tensor, index: int) -> str:
+    achieved = is_achieved(frames.votes[index])
     return "   ".join(
         f"{code.upper()} {probability:.2f} ({'yes' if label else 'no'})"
-        for code, probability, label in zip(CRITERIA, probabilities, achieved, strict=True)
+        for code, probability, label in zip(CRITERIA, probabilities[index], achieved, strict=True)
     )
 
 
@@ -69,7 +73,7 @@ def draw_frame(axes: Axes, frames: Frames, assessment: Assessment, index: int, t
     axes.imshow(frames.images[index].permute(1, 2, 0))
     axes.set_axis_off()
     axes.autoscale(False)
-    axes.set_title(f"{title}\n{verdicts(frames, assessment, index)}", size=10, parse_math=False)
+    axes.set_title(title, size=10, parse_math=False)
 
     if (found := assessment.detections) is None:
         return

@@ -10,7 +10,6 @@ from matplotlib.patches import Patch
 
 from surgsafe.data.surgeries.clips import Video
 from surgsafe.data.surgeries.phases import PHASES
-from surgsafe.reports.figure import save
 from surgsafe.rsd.models import Segmenter
 
 VIDEOS = 6
@@ -39,7 +38,7 @@ def draw_segments(segmenter: Segmenter, training_videos: Sequence[Video], out: P
         ]
         title = "Training videos. A segment is a shade of the phase that it overlaps most."
         figure.legend(handles=handles, loc="outside lower center", ncols=4, title=title)
-    save(figure, out)
+    figure.savefig(out)
 
 
 def _label_colours(segmenter: Segmenter, phase_colours: np.ndarray) -> np.ndarray:

@@ -1,23 +1,19 @@
 """From Hydra's composed config to a job."""
 
-import logging
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import cache
 from typing import Any
 
 from hydra import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, warn_once
 from surgsafe.runs.blueprint import parse
 from surgsafe.runs.job import Job
 from surgsafe.runs.overrides import CONFIG_DIR, by_key, substantial
-
-log = logging.getLogger(__name__)
 
 Composer = Callable[[list[str]], DictConfig]
 
@@ -54,12 +50,7 @@ def report_idle_overrides(config: DictConfig, overrides: Sequence[str]) -> None:
         if is_suspect and not override.startswith("~") and not _has_effect(config, key):
             if is_added:
                 raise UserError(f"This experiment has no setting '{key}'. `--cfg job` lists them.")
-            _warn_once(f"{override} has no effect on experiment={config.experiment}.")
-
-
-@cache
-def _warn_once(message: str) -> None:
-    log.warning(message)
+            warn_once(f"{override} has no effect on experiment={config.experiment}.")
 
 
 def _has_effect(config: DictConfig, key: str) -> bool:

@@ -35,7 +35,3 @@ class Learned:
             name, earlier = videos[position].name, recorded[index].name
             found.setdefault(position, name if name == earlier else f"{name} (as {earlier})")
         return list(found.values())
-
-
-def listing(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -11,10 +11,10 @@ from typing import Any
 
 from surgsafe.data.module import DataModule
 from surgsafe.data.records import SPLITS
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, listing
 from surgsafe.files import content_hash
 from surgsafe.runs.folder import RunFolder
-from surgsafe.runs.learned import Learned, listing
+from surgsafe.runs.learned import Learned
 from surgsafe.runs.spec import RunSpec
 
 KnownData = dict[Hashable, str]  # fingerprints, by `DataModule.source`

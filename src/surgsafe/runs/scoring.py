@@ -9,11 +9,11 @@ import pandas as pd
 
 from surgsafe.data.module import DataModule
 from surgsafe.data.splits import WHOLE
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, listing
 from surgsafe.metrics.ensemble import averaged
 from surgsafe.outputs import Outputs
 from surgsafe.runs.folder import RunFolder, result_files
-from surgsafe.runs.learned import Learned, listing
+from surgsafe.runs.learned import Learned
 from surgsafe.runs.machine import Machine
 from surgsafe.runs.spec import RunSpec
 from surgsafe.tasks.base import Task
@@ -86,8 +86,8 @@ def evaluate(
 def data_to_score(
     spec: RunSpec, learned: Learned, root: Path, frame_rate: float | None, split: str | None
 ) -> tuple[DataModule, str]:
-    """Loaded data, and its split. Splits of our making apply only to the run's own data."""
-    frame_rate = frame_rate or _trained_rate(spec, learned, root)
+    """Loaded data, and its split. Unless one is asked for, we split only the run's own data."""
+    frame_rate = frame_rate or trained_rate(spec, learned, root)
     data = spec.data_at(root, frame_rate, folds=None, test_fold=0)
     is_declared, is_own = data.declares_test_split(), False
     if spec.data.arguments.get("folds") or not (is_declared or split):
@@ -102,7 +102,7 @@ def data_to_score(
     return data, split
 
 
-def _trained_rate(spec: RunSpec, learned: Learned, root: Path) -> float | None:
+def trained_rate(spec: RunSpec, learned: Learned, root: Path) -> float | None:
     """The frame rate that the run was told holds for its own data, wherever that now lies."""
     if spec.frame_rate:
         with suppress(UserError):  # other data need not be readable at that rate

@@ -33,6 +33,10 @@ class StoredRun(NamedTuple):
     def root(self) -> str:
         return str(self.spec.data.arguments["root"])
 
+    @property
+    def has_seen_test_videos(self) -> bool:
+        return "test/seen_videos" in self.folder.read_metrics()
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -99,7 +103,7 @@ def collect(
         data_sets = [_last_fingerprints(stored, one) for one in roots]
 
     options, seen = [], set()
-    for variant in [substantial(asked)] if substantial(asked) else _variants(stored):
+    for variant in [substantial(asked)] if substantial(asked) else _variants(table, stored):
         wanted = {
             key: _wanted(variant | overrides, compose)
             for key, overrides in _distinct(table).items()
@@ -108,7 +112,8 @@ def collect(
         seen |= {run.folder for own in matches.values() for run in own}
         for data in data_sets:
             options.append((variant, {cell: _alike(own, data) for cell, own in matches.items()}))
-    variant, runs = max(options, key=lambda option: sum(map(bool, option[1].values())))
+    # Of two that fill as many cells, the longer may hold an override that does nothing here.
+    variant, runs = max(options, key=lambda one: (sum(map(bool, one[1].values())), -len(one[0])))
     used = {run.folder for own in runs.values() for run in own}
     return Collection(table, variant, runs, root, len(seen - used))
 
@@ -118,14 +123,17 @@ def _distinct(table: Table) -> dict[str, Overrides]:
     return {repr(cell.overrides): cell.overrides for cell in table.cells}
 
 
-def _variants(stored: list[StoredRun]) -> list[Overrides]:
-    varied = {key for name in table_names() for key in read_table(name).keys}
-    variants = []
+def _variants(table: Table, stored: list[StoredRun]) -> list[Overrides]:
+    """Each run's overrides without those of any table; or of this one, if its sweep made it."""
+    of_any_table = {key for name in table_names() for key in read_table(name).keys}
+    cells, variants = table.cells, []
     for run in stored:
-        given = by_key(run.provenance.overrides)
-        variant = {key: text for key, text in substantial(given).items() if key not in varied}
-        if variant not in variants and all(map(is_inert, variant.values())):
-            variants.append(variant)
+        given = substantial(by_key(run.provenance.overrides))
+        is_own = any(cell.overrides.items() <= given.items() for cell in cells)
+        for varied in (of_any_table, *[table.keys] * is_own):
+            variant = {key: text for key, text in given.items() if key not in varied}
+            if variant not in variants and all(map(is_inert, variant.values())):
+                variants.append(variant)
     return variants
 
 
@@ -160,7 +168,9 @@ def _last_fingerprints(stored: list[StoredRun], root: str) -> set[str]:
 
 def _alike(newest_first: list[StoredRun], fingerprints: set[str]) -> list[StoredRun]:
     """One run for each seed, on that data, all differing in their seed alone."""
-    runs = [run for run in newest_first if run.provenance.data_fingerprint in fingerprints]
-    alike = [run for run in runs if run.provenance.lineage == runs[0].provenance.lineage]
-    by_seed = {run.spec.seed: run for run in reversed(alike)}
-    return [by_seed[seed] for seed in sorted(by_seed)]
+    lineages: dict[str, dict[int, StoredRun]] = defaultdict(dict)
+    for run in newest_first:
+        if run.provenance.data_fingerprint in fingerprints:
+            lineages[run.provenance.lineage].setdefault(run.spec.seed, run)
+    kinds = ([own[seed] for seed in sorted(own)] for own in lineages.values())
+    return max(kinds, key=lambda runs: (not runs[0].has_seen_test_videos, len(runs)), default=[])

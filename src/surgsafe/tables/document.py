@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from surgsafe.files import atomic
-
 STYLE = (
     "body{font:15px system-ui;margin:2em}table{border-collapse:collapse;margin:1.5em 0}"
     "th,td{padding:.3em .8em;border-bottom:1px solid #ccc;text-align:left}"
@@ -30,8 +28,7 @@ class Document:
             ".csv": self.numbers.to_csv(index=False, float_format="%.4f", lineterminator="\n"),
         }
         for suffix, text in renderings.items():
-            with atomic(stem.with_suffix(suffix)) as draft:
-                draft.write_text(text, "utf-8")
+            stem.with_suffix(suffix).write_text(text, "utf-8")
 
     def _markdown(self) -> str:
         sheets = [sheet.to_markdown(index=False, disable_numparse=True) for sheet in self.sheets]

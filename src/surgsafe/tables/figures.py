@@ -8,8 +8,6 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
-from surgsafe.files import atomic
-from surgsafe.reports.figure import save
 from surgsafe.rsd.losses import corridor_border
 from surgsafe.tables.collect import Collection
 
@@ -32,7 +30,7 @@ def draw_curves(collection: Collection, numbers: pd.DataFrame, out: Path) -> Non
     settings = " ".join(collection.variant.values()) or "recipe=paper"
     title = f"{settings}. Bars: deviation over seeds. Band: 95% interval over videos."
     figure.suptitle(title, fontsize=10, parse_math=False)
-    save(figure, out / "figure4.png")
+    figure.savefig(out / "figure4.png")
 
 
 def draw_corridor(collection: Collection, numbers: pd.DataFrame, out: Path) -> None:
@@ -58,7 +56,7 @@ def draw_corridor(collection: Collection, numbers: pd.DataFrame, out: Path) -> N
     axes.fill_between(minutes, truth, border, alpha=0.2, label="errors weigh less")
     axes.set_title(f"The corridor of {name}", parse_math=False)
     axes.legend()
-    save(figure, out / "rsd_figure3.png")
+    figure.savefig(out / "rsd_figure3.png")
 
 
 def copy_segments(collection: Collection, numbers: pd.DataFrame, out: Path) -> None:
@@ -69,8 +67,7 @@ def copy_segments(collection: Collection, numbers: pd.DataFrame, out: Path) -> N
     if picture := next(
         (f / "segments.png" for f in needed if (f / "segments.png").is_file()), None
     ):
-        with atomic(out / "rsd_figure4.png") as draft:
-            shutil.copyfile(picture, draft)
+        shutil.copyfile(picture, out / "rsd_figure4.png")
 
 
 PICTURES: dict[str, Callable[[Collection, pd.DataFrame, Path], None]] = {

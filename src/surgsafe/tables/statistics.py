@@ -6,6 +6,7 @@ from surgsafe.metrics.bootstrap import ESTIMATES, resampled
 from surgsafe.metrics.cvs import cvs_scores
 from surgsafe.metrics.ensemble import averaged
 from surgsafe.tables.collect import Collection, StoredRun
+from surgsafe.tables.comparability import comparability
 from surgsafe.tables.definition import Cell
 
 COLUMNS = [
@@ -25,11 +26,6 @@ COLUMNS = [
     "published",
     "comparable",
 ]
-OFFICIAL_SIZES = [
-    ("frames", [6960, 2331, 1799]),
-    ("frames", [1212, 409, 312]),
-    ("videos", [50, 10, 20]),
-]
 
 
 def summarise(collection: Collection) -> pd.DataFrame:
@@ -46,7 +42,7 @@ def summarise(collection: Collection) -> pd.DataFrame:
         row["seeds"] = " ".join(map(str, own.index))
         row["values"] = " ".join(f"{value:.4f}" for value in own)
         if runs and cell.published:
-            row["comparable"] = _comparability(collection, runs[0])
+            row["comparable"] = comparability(runs[0], collection.variant)
         # Subtraction aligns by seed, and means skip the seeds that only one cell has.
         partner = collection.table.partner(cell)
         if partner and pd.notna(difference := (own - values[partner[:2]]).mean()):
@@ -90,21 +86,3 @@ def _ensemble(runs: list[StoredRun]) -> pd.DataFrame:
 
 def _interval(draws: pd.DataFrame) -> list[float]:
     return draws.mean(axis=1).quantile([0.025, 0.975]).tolist()
-
-
-def _comparability(collection: Collection, run: StoredRun) -> str:
-    counts = run.provenance.data_counts.values()
-    if any(
-        spec.data.arguments.get("labels") == "masks"
-        for spec in (run.spec, *run.spec.needs.values())
-    ):
-        return "no: the paper used private masks"
-    if set(collection.variant.values()) - {"recipe=paper"}:
-        return "no: other settings"
-    if not any([split.get(unit) for split in counts] == sizes for unit, sizes in OFFICIAL_SIZES):
-        return "no: other data"
-    if run.spec.config["about"]["experiment"] == "encoder":
-        return "roughly: our training differs"
-    if "labels" not in run.spec.data.arguments:
-        return "roughly: the paper's split is unknown"
-    return "yes, if the data is the official set"

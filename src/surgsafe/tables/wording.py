@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, listing
 from surgsafe.metrics.bootstrap import RESAMPLES
 from surgsafe.structures import CRITERIA
 from surgsafe.tables.collect import Collection, StoredRun
+from surgsafe.tables.comparability import has_official_size
 from surgsafe.tables.document import Document
 
 PUBLISHED_RATES = {"c1": (15.6, 16.3, 24.0), "c2": (11.2, 12.5, 17.1), "c3": (17.9, 16.7, 27.1)}
@@ -40,11 +41,10 @@ def achievement_document(stored: list[StoredRun]) -> Document:
         for (split, counts), published in zip(splits.items(), PUBLISHED_RATES[code], strict=True)
     ]
     numbers = pd.DataFrame(rates, columns=["criterion", "split", "ours", "published"])
-    is_whole = [counts["frames"] for counts in splits.values()] == [6960, 2331, 1799]
     notes = [
         _data_note(run),
         "The published rates are of the paper's own copy of the whole set, "
-        + ("and so comparable." if is_whole else "and so not comparable."),
+        + ("and so comparable." if has_official_size(run) else "and so not comparable."),
     ]
     title = "Keyframes that achieve each criterion, in percent (LG-CVS paper, Table 1)"
     return Document(title, [numbers.round(1).astype(str)], notes, numbers)
@@ -83,6 +83,10 @@ def _notes(collection: Collection) -> list[str]:
         "is skipped. Detectors' scores have no interval.",
         *collection.table.notes,
     ]
+    if leaking := [run.folder.path.name for run in collection.all if run.has_seen_test_videos]:
+        notes.append(
+            f"These runs learned from test videos, and so score too well: {listing(leaking)}."
+        )
     if collection.left_out:
         notes.append(
             f"{collection.left_out} runs of these cells, with other settings, data or code, are "

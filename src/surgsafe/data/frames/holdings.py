@@ -1,18 +1,17 @@
 """The images and videos in a user's folder, and finding them by the names that labels give."""
 
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Set
 from pathlib import Path, PureWindowsPath
 
 from surgsafe.data.images import IMAGE_SUFFIXES
 from surgsafe.data.splits import natural, split_named
 from surgsafe.data.video import VIDEO_SUFFIXES
+from surgsafe.data.walk import files_under
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash
-from surgsafe.limits import FILES_IN_A_FOLDER
 
 UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:-|__)")  # Label Studio puts one before each file's name
 # As the name of a folder or of a file, these say nothing of which video it is.
@@ -22,9 +21,12 @@ GENERIC = {"", "frame", "frames", "image", "images", "img", "imgs", "default", "
 class Holdings:
     def __init__(self, root: Path) -> None:
         self.root = root
-        files = sorted(_files_under(root))
+        files = sorted(files_under(root))
         self.json_files = [file for file in files if file.suffix.lower() == ".json"]
-        self.videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        self.videos: dict[str, list[Path]] = {}  # by `name_key`
+        for file in files:
+            if file.suffix.lower() in VIDEO_SUFFIXES:
+                self.videos.setdefault(name_key(file.stem), []).append(file)
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         # A date looks like an upload's prefix too, but is shared by the frames of its video.
         prefixes = Counter(name[:8] for name in {image.name for image in images})
@@ -37,7 +39,10 @@ class Holdings:
             parsed[image.parent][image] = _video_and_number(name)
         self.images: dict[Path, tuple[str, int | None]] = {}  # the video and number of each
         self._folders_under: dict[str, set[Path]] = defaultdict(set)  # any folder of that name
+        self.unclear: set[Path] = set()  # folders whose files' names may not be their videos'
         for folder, own in parsed.items():
+            if _cuts_a_video_up(folder, [video for video, _ in own.values()]):
+                self.unclear.add(folder)
             for part in folder.relative_to(root).parts:
                 self._folders_under[name_key(part)].add(folder)
             self.images |= self._with_videos(folder, own)
@@ -60,6 +65,13 @@ class Holdings:
         if not folders:
             raise UserError(f"{self.root} has no image {given}. Correct the name, or add the file.")
         return only_one(sorted(image for folder in folders for image in found[folder]), given)
+
+    def find_videos(self, stem: str, hints: Iterable[str]) -> list[Path]:
+        """The video files of that name. Among several, those in folders named as in `hints`."""
+        files = self.videos.get(name_key(stem), [])
+        for hint in map(name_key, hints):
+            files = [file for file in files if hint in map(name_key, file.parts[:-1])] or files
+        return files
 
     def split_of(self, file: Path) -> str | None:
         """As a folder above it says."""
@@ -106,21 +118,12 @@ def _video_and_number(name: str) -> tuple[str, int | None]:
     return (video, int(stem[len(start) :])) if 0 < len(stem) - len(start) < 19 else (stem, None)
 
 
+def _cuts_a_video_up(folder: Path, videos: list[str]) -> bool:
+    """As names with a time in them do: `snap-10h20m33s120.png`, or `case01/case01_10_15.png`."""
+    distinct, own = set(map(name_key, videos)), name_key(folder.name)
+    are_parts = own[-1:].isdigit() and all(video.startswith(own) for video in distinct)
+    return len(distinct) > 1 and (are_parts or len(distinct) > 0.75 * len(videos))
+
+
 def _is_telling(name: str) -> bool:
     return name.lower() not in GENERIC and not split_named(name)
-
-
-def _files_under(root: Path) -> Iterator[Path]:
-    visited, count = set(), 0
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        is_repeat = (real := Path(folder).resolve()) in visited  # links can form a loop
-        visited.add(real)
-        subfolders[:] = [] if is_repeat else sorted(filter(_is_visible, subfolders))
-        if (count := count + len(names)) > FILES_IN_A_FOLDER:
-            raise UserError(f"{root} holds over {FILES_IN_A_FOLDER} files. Give the data's folder.")
-        if not is_repeat:
-            yield from (Path(folder, name) for name in filter(_is_visible, names))
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))

@@ -15,7 +15,7 @@ HEADINGS = {
     "frame": ("frame", "frame_id", "frame_number"),
     "second": ("second", "seconds", "time_s"),
     "file": ("file", "file_name", "filename", "image", "path"),
-    "split": ("split",),
+    "split": ("split", "set", "subset", "partition"),
     **{
         code: (code, name.replace(" ", "_"), f"{code} {name}".replace(" ", "_"))
         for code, name in CRITERIA.items()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from surgsafe.data.frames import endoscapes, own, sages
 from surgsafe.data.frames.frame_set import FrameSet
+from surgsafe.data.frames.label_files import has_own_labels
 from surgsafe.data.splits import CrossValidation
 from surgsafe.errors import UserError
 
@@ -14,7 +15,7 @@ WHAT_IS_READ = (
 
 
 def has_labelled_frames(path: Path) -> bool:
-    return bool(endoscapes.find_root(path) or sages.label_folders(path) or own.has_own_labels(path))
+    return bool(endoscapes.find_root(path) or sages.label_folders(path) or has_own_labels(path))
 
 
 def open_frames(
@@ -27,7 +28,7 @@ def open_frames(
         raise UserError(f"There is no folder {path}. Give the path of the unpacked data set.")
     if not endoscapes.has_annotations(path):
         is_sages = bool(sages.label_folders(path))
-        if is_sages or own.has_own_labels(path):
+        if is_sages or has_own_labels(path):
             if fold:
                 raise UserError(
                     f"data.fold is for Endoscapes, which {path} is not. To cross-validate, give "

@@ -11,7 +11,7 @@ from surgsafe.data.frames.label_sheet import Row
 from surgsafe.data.identity import Identity
 from surgsafe.data.records import Frame, Instance, Labels
 from surgsafe.data.splits import WHOLE, CrossValidation, complete_splits, natural
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, listing, warn_once
 from surgsafe.progress import progress_bar
 
 SAME_LABEL = 0.005  # 0.67 is two thirds
@@ -95,7 +95,11 @@ class NamedSet(FrameSet):
         names = sorted(self._names, key=lacks)  # so that the rarer labels reach every split
         if self._folding:
             return self._folding.split(names)
-        return complete_splits({name: next(iter(self._declared[name]), None) for name in names})
+        splits = complete_splits({name: next(iter(self._declared[name]), None) for name in names})
+        for split in sorted({"val", "test"} & set(splits.values()) - self.declared_splits):
+            dealt = listing([name for name in self._names if splits[name] == split])
+            warn_once(f"{self.root} names no {split} split, so it is given {dealt}.")
+        return splits
 
     def _video(self, frame: Frame) -> LabelledVideo:
         return self.videos[self.name_of(frame.video)]
@@ -117,7 +121,7 @@ class NamedSet(FrameSet):
         members = [
             (index, self.videos[name])
             for index, name in enumerate(self._names)
-            if split in (WHOLE, self._splits[name]) and self.videos[name].numbers(labels)
+            if (split == WHOLE or split == self._splits[name]) and self.videos[name].numbers(labels)
         ]
         if not members:
             self._problems.append(

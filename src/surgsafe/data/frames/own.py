@@ -1,6 +1,5 @@
 """A user's own frames or videos, with a sheet of CVS labels, COCO files of objects, or both."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,37 +9,21 @@ from pathlib import Path, PureWindowsPath
 from surgsafe.data.frames.coco import Entry, read_coco
 from surgsafe.data.frames.frame_source import ImageSeries, VideoFile
 from surgsafe.data.frames.holdings import Holdings, name_key, only_one
+from surgsafe.data.frames.label_files import find_sheets, is_coco
 from surgsafe.data.frames.label_sheet import Row, read_sheet
 from surgsafe.data.frames.named_set import LabelledVideo, NamedSet
+from surgsafe.data.frames.stills import steady_rate
 from surgsafe.data.identity import Identity
 from surgsafe.data.records import Frame
 from surgsafe.data.splits import CrossValidation, split_named
 from surgsafe.data.surgeries.cholec80 import shared_number
-from surgsafe.data.video import VIDEO_SUFFIXES, frame_rate_of
-from surgsafe.errors import UserError
+from surgsafe.data.video import VIDEO_SUFFIXES
+from surgsafe.errors import UserError, listing
 
 _USE_BOTH = (
     "To take the frames that have no image from the video file, say how many frame numbers make "
     "a second: data.frame_rate=N (--frame-rate N)."
 )
-_TABLES = (".csv", ".tsv")
-_SHEET_SIGN = re.compile(rb"\bc1|two.structures", re.IGNORECASE)
-_COCO_SIGN = re.compile(rb'"(images|annotations)"\s*:')
-
-
-def find_sheets(root: Path) -> list[Path]:
-    """labels.csv or, failing that, each CSV file that mentions the first criterion."""
-    files = (
-        path for folder in ("", "labels", "annotations") for path in (root / folder).glob("[!.~]*")
-    )
-    tables = sorted(path for path in files if path.suffix.lower() in _TABLES)
-    named = [path for path in tables if path.stem.lower() == "labels"]
-    return named or [path for path in tables if _begins_with(path, _SHEET_SIGN)]
-
-
-def has_own_labels(root: Path) -> bool:
-    files = (path for depth in range(4) for path in root.glob("[!.]*/" * depth + "[!.]*.json"))
-    return bool(find_sheets(root)) or any(_begins_with(file, _COCO_SIGN) for file in files)
 
 
 class OwnSet(NamedSet):
@@ -51,13 +34,10 @@ class OwnSet(NamedSet):
         self._held, self._frame_rate = Holdings(root), frame_rate
         # Each of these goes by the `name_key` of the video that a file's own name and folder give.
         self._numbered: dict[str, dict[int, list[Path]]] = defaultdict(dict)
-        self._files: dict[str, list[Path]] = defaultdict(list)
         self._renamed: dict[str, set[str]] = defaultdict(set)  # as the sheet calls it
         for image, (video, number) in self._held.images.items():
             if number is not None:
                 self._numbered[name_key(video)].setdefault(number, []).append(image)
-        for file in self._held.videos:
-            self._files[name_key(file.stem)].append(file)
         self._spellings: dict[str, str] = {}
         self._placed: dict[Path, tuple[str, int]] = {}  # the video and number of labelled images
 
@@ -65,11 +45,12 @@ class OwnSet(NamedSet):
             for row in read_sheet(sheet, self._problems):
                 with self._noting(row.place):
                     self._read_row(row, sheet)
-        for file in self._held.json_files:
-            for entry in read_coco(file, self._problems) if _begins_with(file, _COCO_SIGN) else []:
+        for file in filter(is_coco, self._held.json_files):
+            for entry in read_coco(file, self._problems):
                 with self._noting(file):
                     self._read_objects(entry, file)
         self._add_unlabelled_images()
+        self._check_for_aliases()
 
     def identity(self, frames: list[Frame]) -> Identity:
         identity = super().identity(frames)
@@ -83,76 +64,79 @@ class OwnSet(NamedSet):
             self._problems.append(f"{place}: {error}")
 
     def _read_row(self, row: Row, sheet: Path) -> None:
-        video, file = row.video, row.file
-        if file and _is_video(file):
-            video, file = file, None
-        if video and _is_video(video):
-            video = PureWindowsPath(video).stem
-        if file:
-            source = self._held.find_image(file, self.root, video)
-            number = row.second if row.frame is None else row.frame
-            name, number = self._place(source, video, number)
-        elif video is None:
-            raise UserError("the row does not say which video it is about. Add a column video.")
-        elif row.frame is None and row.second is None:
-            raise UserError("the row has no frame. Add a column frame or second.")
-        elif self._frame_rate and (key := name_key(video)) in self._files and key in self._numbered:
-            source = only_one(self._files[key], video)
-            name, number = self._place_in_both(source, row, self._frame_rate)
-        elif self._is_read_from_file(row, name_key(video)):
-            source = only_one(self._files[name_key(video)], video)
-            name, number = self._place_in_file(source, row)
+        if row.file and not _is_video(row.file):
+            video = row.video and _stem(row.video)
+            source = self._held.find_image(row.file, self.root, video)
+            name, number = self._place(source, video, self._frame_number(row))
         else:
-            source = self._numbered_image(video, row)
-            name, number = self._place(source)
+            source, (name, number) = self._locate(row)
         self._add_row(name, number, row)
         split = row.split or split_named(sheet.stem) or self._held.split_of(source)
         self._declare(name, split, row.place)
 
-    def _is_read_from_file(self, row: Row, key: str) -> bool:
-        """Where a video is there both as a file and as frames, frame numbers mean the frames."""
-        return key in self._files and (key not in self._numbered or row.frame is None)
+    def _frame_number(self, row: Row) -> int | None:
+        return row.frame if row.second is None else round(row.second * (self._frame_rate or 1))
 
-    def _numbered_image(self, video: str, row: Row) -> Path:
+    def _locate(self, row: Row) -> tuple[Path, tuple[str, int]]:
+        """For a row that names no image: the file that holds its frame, its video and number."""
+        if (given := row.file or row.video) is None:
+            raise UserError("the row does not say which video it is about. Add a column video.")
+        if (number := self._frame_number(row)) is None:
+            raise UserError("the row has no frame. Add a column frame or second.")
+        stem, video = _stem(given), _stem(row.video or given)
+        files = self._held.find_videos(stem, [video, *PureWindowsPath(given).parts[-2::-1]])
+        has_images = name_key(stem) in self._numbered
+        if files and has_images and self._frame_rate:
+            file = only_one(files, given)
+            return file, (self._join(file, video, self._frame_rate), number)
+        # Where a video is there both as a file and as frames, frame numbers mean the frames.
+        if files and (not has_images or row.frame is None):
+            file = only_one(files, given)
+            return file, self._place_in_file(file, video, row)
+        image = self._numbered_image(stem, number, row)
+        return image, self._place(image, video)
+
+    def _numbered_image(self, video: str, number: int, row: Row) -> Path:
         if (images := self._numbered.get(name_key(video))) is None:
             raise UserError(
                 f"there is no video file, and no frame, of '{video}'. Correct the name, or add "
-                f"{video}.mp4 or {video}/NUMBER.jpg."
+                f"{video}.mp4 or {video}/NUMBER.jpg, with no folder in between."
             )
-        number = row.frame
-        if number is None:
-            if self._frame_rate is None or row.second is None:
-                raise UserError(
-                    "the row gives a second, but the images have frame numbers. Call the column "
-                    "frame, or give data.frame_rate=N (--frame-rate N)."
-                )
-            number = round(row.second * self._frame_rate)
+        if row.frame is None and self._frame_rate is None:
+            raise UserError(
+                "the row gives a second, but the images have frame numbers. Call the column "
+                "frame, or give data.frame_rate=N (--frame-rate N)."
+            )
         if number not in images:
-            remedy = (
-                _USE_BOTH
-                if name_key(video) in self._files
-                else "Correct the row, or add the image."
-            )
+            has_file = name_key(video) in self._held.videos
+            remedy = _USE_BOTH if has_file else "Correct the row, or add the image."
             raise UserError(f"{video} has no frame {number}. {remedy}")
         return only_one(images[number], f"frame {number} of {video}")
 
-    def _place_in_file(self, file: Path, row: Row) -> tuple[str, int]:
-        if file.stem not in self.videos:
-            rate = 1 if row.frame is None else self._frame_rate or frame_rate_of(file)
-            self.videos[file.stem] = LabelledVideo(VideoFile(file, rate))
-        video = self.videos[file.stem]
-        first = next(iter(video.rows.values()), row)
-        if isinstance(video.source, ImageSeries) or (first.frame is None) != (row.frame is None):
-            raise UserError(f"other rows find {file.stem}'s frames another way. Keep to one.")
-        return file.stem, row.frame or row.second or 0
+    def _place_in_file(self, file: Path, video: str, row: Row) -> tuple[str, int]:
+        name = self._spelt(video, file.stem)
+        if name not in self.videos:
+            rate = 1 if row.frame is None else self._frame_rate or steady_rate(file)
+            self.videos[name] = LabelledVideo(VideoFile(file, rate))
+        source, first = self.videos[name].source, next(iter(self.videos[name].rows.values()), row)
+        if isinstance(source, ImageSeries) or (first.frame is None) != (row.frame is None):
+            raise UserError(f"other rows find {name}'s frames another way. Keep to one.")
+        _check_same_file(name, source, file)
+        return name, row.frame or row.second or 0
 
-    def _place_in_both(self, file: Path, row: Row, rate: float) -> tuple[str, int]:
+    def _join(self, file: Path, video: str, rate: float) -> str:
         """Only the user can say that the images' numbers count the file's time, and how fast."""
-        name, _ = self._place(next(iter(self._numbered[name_key(file.stem)].values()))[0])
+        name, _ = self._place(next(iter(self._numbered[name_key(file.stem)].values()))[0], video)
         series = self.videos[name].source
         assert isinstance(series, ImageSeries)
         series.file = series.file or VideoFile(file, rate)
-        return name, round((row.second or 0) * rate) if row.frame is None else row.frame
+        _check_same_file(name, series.file, file)
+        return name
+
+    def _spelt(self, name: str, on_disk: str) -> str:
+        """One spelling for each video: that of its files, if they have the same name."""
+        spelling = on_disk if name_key(name) == name_key(on_disk) else name
+        return self._spellings.setdefault(name_key(name), spelling)
 
     def _place(
         self, image: Path, video: str | None = None, number: int | None = None
@@ -164,12 +148,15 @@ class OwnSet(NamedSet):
             raise UserError(
                 f"{image.name} has no frame number. Name it VIDEO_NUMBER{image.suffix}."
             )
-        name = video or own_video
-        spelling = own_video if name_key(name) == name_key(own_video) else name
-        name = self._spellings.setdefault(name_key(name), spelling)
+        if video is None and image.parent in self._held.unclear:
+            raise UserError(
+                f"the names in {image.parent} do not show which images are of one surgery. Give "
+                "them rows with a video, a frame and a file, or call them VIDEO/NUMBER.jpg."
+            )
+        name = self._spelt(video or own_video, own_video)
         source = self.videos.setdefault(name, LabelledVideo(ImageSeries(self._frame_rate))).source
         if isinstance(source, VideoFile):
-            raise UserError(f"{name} has rows by second, and images by frame number. {_USE_BOTH}")
+            raise UserError(f"{name} has rows for its video file, and images too. {_USE_BOTH}")
         if (first := source.images.setdefault(number, image)) != image:
             only_one([first, image], f"frame {number} of {name}")
         if self._placed.setdefault(image, (name, number)) != (name, number):
@@ -209,13 +196,36 @@ class OwnSet(NamedSet):
                 for number, images in self._numbered.get(key, {}).items():
                     source.images.setdefault(number, images[0])
 
+    def _check_for_aliases(self) -> None:
+        """Under two names, one surgery could train the detector and test the method."""
+        rated = [name_key(name) for name, video in self.videos.items() if video.rows]
+        are_linked = any(video.rows and video.objects for video in self.videos.values())
+        suspects = [
+            name
+            for name, video in self.videos.items()
+            if rated and not video.rows
+            if any(other in name_key(name) for other in rated)
+            or not (are_linked or self._declared[name])
+        ]
+        if suspects and not self._problems:  # a faulty row would leave its video unrated too
+            self._problems.append(
+                f"The sheet has no row of {listing(suspects)}, whose frames have boxes. If these "
+                "are surgeries of the sheet, name their folders or files as it does. If they are "
+                "others, give them unlike names, and put each under a folder train, val or test."
+            )
+
+
+def _check_same_file(name: str, source: VideoFile, file: Path) -> None:
+    if source.path != file:
+        raise UserError(
+            f"{name} is both {source.path} and {file}. Join the parts of one surgery into one "
+            "file, or tell two surgeries apart in a column video."
+        )
+
+
+def _stem(name: str) -> str:
+    return PureWindowsPath(name).stem if _is_video(name) else name
+
 
 def _is_video(name: str) -> bool:
     return PureWindowsPath(name).suffix.lower() in VIDEO_SUFFIXES
-
-
-def _begins_with(path: Path, sign: re.Pattern[bytes]) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return bool(sign.search(file.read(2**16)))

@@ -129,15 +129,17 @@ def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, 
         for split, members in OFFICIAL_SPLITS.items()
     }
     strays = [source.name for source in sources if numbers[source] is None]
-    if all(official.values()) and strays:
+    is_cholec80 = all(official.values()) or has_official_test_split(root)
+    if is_cholec80 and strays:
         raise UserError(
             f"{root} holds Cholec80 and other videos, such as {strays[0]}. Take those out to keep "
             "the official split, or rename the videoNN files to split all of them by name."
         )
-    if sources and (all(official.values()) or len(official["test"]) == len(sources)):
+    if is_cholec80 or 0 < len(official["test"]) == len(sources):
         if not all(official[split] for split in wanted):
             raise UserError(
-                f"{root} holds only Cholec80's test videos. Add some of 1-50 and 51-60."
+                f"{root} holds only a part of Cholec80. Add some of each of 1-50, 51-60 and 61-80, "
+                "or rename the videoNN files to split them by name."
             )
         return official
     if len(sources) < len(SPLITS):
@@ -155,7 +157,7 @@ def _split(root: Path, sources: list[Path], wanted: Sequence[str]) -> dict[str, 
 
 def _official_number(name: str) -> int | None:
     match = re.fullmatch(r"video(\d\d)", name, re.IGNORECASE)
-    return int(match[1]) if match and int(match[1]) <= 80 else None
+    return int(match[1]) if match and 1 <= int(match[1]) <= 80 else None
 
 
 def _name(source: Path) -> str:
