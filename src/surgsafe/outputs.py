@@ -51,7 +51,7 @@ class Outputs:
         if (path.exists() or path.is_symlink()) and not self._is_ours(name):
             raise UserError(
                 f"{path} exists, and is not an untouched result for this same input. Move it "
-                "away, or choose another --out."
+                "away, or write to another folder."
             )
 
     def _record(self) -> dict[str, list[str]]:

@@ -30,6 +30,7 @@ def run_sweep(
     table = read_table(config.table.name) if config.table else None
     jobs = _cells(table, grid) if table else {_label(point, grid): point for point in grid}
     sweep = Sweep.of(jobs, partial(_job, compose, table))
+    labels_of_cause = defaultdict(list)
     if config.dry_run:
         print_plans((step.plan, step.is_due) for step in sweep.steps.values())
     else:
@@ -38,9 +39,11 @@ def run_sweep(
         folders = [step.plan.folder.path for step in made if not step.failure]
         print(*folders, sep="\n", end="\n" * bool(folders))
         if table and folders:
-            _publish(table, folders[0].parent, grid, compose)
+            try:
+                _publish(table, folders[0].parent, grid, compose)
+            except UserError as error:
+                labels_of_cause[str(error)].append("writing the table")
 
-    labels_of_cause = defaultdict(list)
     for label, cause in sweep.failures():
         labels_of_cause[cause].append(label)
     if labels_of_cause:

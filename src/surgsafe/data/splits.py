@@ -60,6 +60,12 @@ def split_named(text: str) -> str | None:
     }.get(_BESIDE_A_SPLIT.sub("", text.lower()))
 
 
+def split_among_words(name: str) -> str | None:
+    """For a file of labels, such as `hospital_test_v2`."""
+    splits = set(filter(None, map(split_named, re.findall(r"[^\W\d_]+", name))))
+    return splits.pop() if len(splits) == 1 else None
+
+
 def natural(name: str) -> str:
     """A key that sorts video2 before video10, and ignores letter case and leading zeros."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())

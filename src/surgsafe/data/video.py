@@ -73,13 +73,11 @@ def promised_seconds(container: Any, stream: Any) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def frame_rate_of(path: Path) -> float | None:
-    """Frames a second by the header, unless that puts some frame over half a second off."""
+def frame_times(path: Path) -> list[float]:
+    """When each frame is shown, in seconds from the first. Frames may come unevenly."""
     with opened(path) as (container, stream):
-        rate = float(stream.average_rate or stream.guessed_rate)
         ticks = sorted(tick for tick in map(_tick, container.demux(stream)) if tick is not None)
-        times = ((tick - ticks[0]) * float(stream.time_base) for tick in ticks)
-        return rate if all(abs(time - n / rate) <= 0.5 for n, time in enumerate(times)) else None
+        return [float((tick - ticks[0]) * stream.time_base) for tick in ticks]
 
 
 def _tick(packet: Any) -> int | None:

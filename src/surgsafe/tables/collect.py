@@ -111,7 +111,9 @@ def collect(
         matches = {cell[:2]: by_settings[wanted[repr(cell.overrides)]] for cell in table.cells}
         seen |= {run.folder for own in matches.values() for run in own}
         for data in data_sets:
-            options.append((variant, {cell: _alike(own, data) for cell, own in matches.items()}))
+            options.append(
+                (variant, {cell: _alike(own, data, variant) for cell, own in matches.items()})
+            )
     # Of two that fill as many cells, the longer may hold an override that does nothing here.
     variant, runs = max(options, key=lambda one: (sum(map(bool, one[1].values())), -len(one[0])))
     used = {run.folder for own in runs.values() for run in own}
@@ -166,11 +168,18 @@ def _last_fingerprints(stored: list[StoredRun], root: str) -> set[str]:
     return set(latest.values())
 
 
-def _alike(newest_first: list[StoredRun], fingerprints: set[str]) -> list[StoredRun]:
+def _alike(
+    newest_first: list[StoredRun], fingerprints: set[str], variant: Overrides
+) -> list[StoredRun]:
     """One run for each seed, on that data, all differing in their seed alone."""
     lineages: dict[str, dict[int, StoredRun]] = defaultdict(dict)
     for run in newest_first:
         if run.provenance.data_fingerprint in fingerprints:
             lineages[run.provenance.lineage].setdefault(run.spec.seed, run)
+
+    def merit(runs: list[StoredRun]) -> tuple[bool, bool]:
+        chosen = by_key(runs[0].provenance.overrides).get("detector_run")
+        return chosen == variant.get("detector_run"), not runs[0].has_seen_test_videos
+
     kinds = ([own[seed] for seed in sorted(own)] for own in lineages.values())
-    return max(kinds, key=lambda runs: (not runs[0].has_seen_test_videos, len(runs)), default=[])
+    return max(kinds, key=merit, default=[])  # of equals, the newest

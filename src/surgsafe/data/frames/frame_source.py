@@ -11,7 +11,7 @@ from surgsafe.errors import UserError
 @dataclass
 class VideoFile:
     path: Path
-    rate: float  # frame numbers a second
+    rate: float | None  # frame numbers a second; None if they count the file's own frames
 
     @cached_property
     def _stills(self) -> Stills:
@@ -22,15 +22,20 @@ class VideoFile:
         return self._stills.content
 
     def has(self, number: int) -> bool:
+        if self.rate is None:
+            return number < len(self._stills.frame_times)
         return number / self.rate < self._stills.seconds + 0.5  # which is rounded
 
     def image(self, number: int, back: int = 0) -> Path | None:
-        time = number / self.rate - back
+        time = self._time(number) - back
         return self._stills.path_at(time) if time >= 0 else None
 
     def prepare(self, numbers: list[int], history: int) -> None:
-        times = {number / self.rate - back for number in numbers for back in range(history + 1)}
+        times = {self._time(number) - back for number in numbers for back in range(history + 1)}
         self._stills.take(time for time in times if time >= 0)
+
+    def _time(self, number: int) -> float:
+        return number / self.rate if self.rate else float(self._stills.frame_times[number])
 
 
 @dataclass

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from surgsafe.data.splits import split_named
+from surgsafe.data.splits import split_among_words
+from surgsafe.errors import warn_once
 
 _TABLES = (".csv", ".tsv")
 _SHEET_SIGN = re.compile(rb"\bc1(?!\d)|two.structures", re.IGNORECASE)
@@ -17,8 +18,11 @@ def find_sheets(root: Path) -> list[Path]:
     )
     tables = sorted(path for path in files if path.suffix.lower() in _TABLES)
     named = [path for path in tables if path.stem.lower() == "labels"]
-    others = (path for path in tables if not named or split_named(path.stem))
-    return named + [path for path in others if _begins_with(path, _SHEET_SIGN)]
+    others = [path for path in tables if path not in named and _begins_with(path, _SHEET_SIGN)]
+    skipped = [path for path in others if named and not split_among_words(path.stem)]
+    for path in skipped:
+        warn_once(f"{path} is not read, since there is a {named[0].name}.")
+    return named + [path for path in others if path not in skipped]
 
 
 def is_coco(file: Path) -> bool:

@@ -15,7 +15,8 @@ HEADINGS = {
     "frame": ("frame", "frame_id", "frame_number"),
     "second": ("second", "seconds", "time_s"),
     "file": ("file", "file_name", "filename", "image", "path"),
-    "split": ("split", "set", "subset", "partition"),
+    "split": ("split",),
+    "subset": ("subset", "set", "partition"),  # which may hold other things than splits
     **{
         code: (code, name.replace(" ", "_"), f"{code} {name}".replace(" ", "_"))
         for code, name in CRITERIA.items()
@@ -85,7 +86,7 @@ def _row(line: Line, rated_in: list[list[str]]) -> Row:
         if cells.get(column) == "":
             raise line.fault(column, "Say which frame the row is about, or delete the row.")
     number = line.whole_number(time) if time in cells else None
-    split = split_named(cells.get("split", ""))
+    split = split_named(cells.get("split", cells.get("subset", "")))
     if cells.get("split") and not split:
         raise line.fault("split", "Write train, val or test.")
     ratings = tuple({column: line.fraction(column) for column in own} for own in rated_in)

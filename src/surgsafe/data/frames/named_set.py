@@ -8,6 +8,7 @@ from pathlib import Path
 from surgsafe.data.frames.frame_set import FrameSet
 from surgsafe.data.frames.frame_source import FrameSource, VideoFile
 from surgsafe.data.frames.label_sheet import Row
+from surgsafe.data.frames.names import likeliest_alias, surgery_of
 from surgsafe.data.identity import Identity
 from surgsafe.data.records import Frame, Instance, Labels
 from surgsafe.data.splits import WHOLE, CrossValidation, complete_splits, natural
@@ -22,6 +23,10 @@ class LabelledVideo:
     source: FrameSource
     rows: dict[int, Row] = field(default_factory=dict)  # by frame number
     objects: dict[int, tuple[Instance, ...]] = field(default_factory=dict)  # likewise
+
+    @property
+    def file(self) -> VideoFile | None:
+        return self.source if isinstance(self.source, VideoFile) else self.source.file
 
     def numbers(self, labels: Labels) -> list[int]:
         if labels == "cvs":
@@ -86,19 +91,45 @@ class NamedSet(FrameSet):
         return sorted(self.videos, key=lambda name: (natural(name), name))
 
     @cached_property
+    def _leaders(self) -> dict[str, str]:
+        """For each video, the one whose split it shares, as the two may be one surgery."""
+        rated = [name for name in self._names if self.videos[name].rows]
+        known_as = {file.path.stem: name for name in rated if (file := self.videos[name].file)}
+        known_as |= {name: name for name in rated}
+        leaders, first_parts = {}, dict[str, str]()
+        for name in sorted(self._names, key=lambda name: not self.videos[name].rows):
+            first = first_parts.setdefault(surgery_of(name), name)
+            if self.videos[name].rows:
+                leaders[name] = name if self._declared[name] and not self._folding else first
+            else:
+                alias = likeliest_alias(name, known_as)
+                leaders[name] = leaders.get(known_as[alias] if alias else first, name)
+        return leaders
+
+    @cached_property
     def _splits(self) -> dict[str, str]:
         """The same for every kind of label, or a detector could learn from a test video."""
+        groups = defaultdict(list)
+        for name in self._names:
+            groups[self._leaders[name]].append(name)
+        if followers := [name for name, leader in self._leaders.items() if name != leader]:
+            pairs = listing([f"{name} with {self._leaders[name]}" for name in followers])
+            warn_once(f"These look like one surgery each, and so share a split: {pairs}.")
 
-        def lacks(name: str) -> list[bool]:
-            return [not self.videos[name].numbers(kind) for kind in ("masks", "boxes", "cvs")]
+        def lacks(leader: str) -> list[bool]:
+            videos = [self.videos[name] for name in groups[leader]]
+            return [not any(v.numbers(kind) for v in videos) for kind in ("masks", "boxes", "cvs")]
 
-        names = sorted(self._names, key=lacks)  # so that the rarer labels reach every split
-        if self._folding:
-            return self._folding.split(names)
+        leaders = sorted(groups, key=lacks)  # so that the rarer labels reach every split
+        splits = self._folding.split(leaders) if self._folding else self._dealt(leaders)
+        return {name: splits[leader] for name, leader in self._leaders.items()}
+
+    def _dealt(self, names: list[str]) -> dict[str, str]:
         splits = complete_splits({name: next(iter(self._declared[name]), None) for name in names})
-        for split in sorted({"val", "test"} & set(splits.values()) - self.declared_splits):
-            dealt = listing([name for name in self._names if splits[name] == split])
-            warn_once(f"{self.root} names no {split} split, so it is given {dealt}.")
+        for split in ("val", "test"):
+            own = [name for name in names if splits[name] == split]
+            if dealt := [name for name in own if split not in self._declared[name]]:
+                warn_once(f"{self.root} names no {split} split, so it is given {listing(dealt)}.")
         return splits
 
     def _video(self, frame: Frame) -> LabelledVideo:

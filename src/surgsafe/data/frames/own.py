@@ -8,14 +8,14 @@ from pathlib import Path, PureWindowsPath
 
 from surgsafe.data.frames.coco import Entry, read_coco
 from surgsafe.data.frames.frame_source import ImageSeries, VideoFile
-from surgsafe.data.frames.holdings import Holdings, name_key, only_one
+from surgsafe.data.frames.holdings import Holdings, only_one
 from surgsafe.data.frames.label_files import find_sheets, is_coco
 from surgsafe.data.frames.label_sheet import Row, read_sheet
 from surgsafe.data.frames.named_set import LabelledVideo, NamedSet
-from surgsafe.data.frames.stills import steady_rate
+from surgsafe.data.frames.names import name_key, pattern_of
 from surgsafe.data.identity import Identity
-from surgsafe.data.records import Frame
-from surgsafe.data.splits import CrossValidation, split_named
+from surgsafe.data.records import Frame, Labels
+from surgsafe.data.splits import CrossValidation, split_among_words
 from surgsafe.data.surgeries.cholec80 import shared_number
 from surgsafe.data.video import VIDEO_SUFFIXES
 from surgsafe.errors import UserError, listing
@@ -40,17 +40,18 @@ class OwnSet(NamedSet):
                 self._numbered[name_key(video)].setdefault(number, []).append(image)
         self._spellings: dict[str, str] = {}
         self._placed: dict[Path, tuple[str, int]] = {}  # the video and number of labelled images
+        self._names_of_files: dict[Path, str] = {}
 
-        for sheet in find_sheets(root):
+        for sheet in (sheets := find_sheets(root)):
+            split = split_among_words(sheet.stem) if len(sheets) > 1 else None
             for row in read_sheet(sheet, self._problems):
                 with self._noting(row.place):
-                    self._read_row(row, sheet)
+                    self._read_row(row, split)
         for file in filter(is_coco, self._held.json_files):
             for entry in read_coco(file, self._problems):
                 with self._noting(file):
                     self._read_objects(entry, file)
         self._add_unlabelled_images()
-        self._check_for_aliases()
 
     def identity(self, frames: list[Frame]) -> Identity:
         identity = super().identity(frames)
@@ -63,7 +64,7 @@ class OwnSet(NamedSet):
         except UserError as error:
             self._problems.append(f"{place}: {error}")
 
-    def _read_row(self, row: Row, sheet: Path) -> None:
+    def _read_row(self, row: Row, split_of_sheet: str | None) -> None:
         if row.file and not _is_video(row.file):
             video = row.video and _stem(row.video)
             source = self._held.find_image(row.file, self.root, video)
@@ -71,8 +72,7 @@ class OwnSet(NamedSet):
         else:
             source, (name, number) = self._locate(row)
         self._add_row(name, number, row)
-        split = row.split or split_named(sheet.stem) or self._held.split_of(source)
-        self._declare(name, split, row.place)
+        self._declare(name, row.split or split_of_sheet or self._held.split_of(source), row.place)
 
     def _frame_number(self, row: Row) -> int | None:
         return row.frame if row.second is None else round(row.second * (self._frame_rate or 1))
@@ -84,7 +84,7 @@ class OwnSet(NamedSet):
         if (number := self._frame_number(row)) is None:
             raise UserError("the row has no frame. Add a column frame or second.")
         stem, video = _stem(given), _stem(row.video or given)
-        files = self._held.find_videos(stem, [video, *PureWindowsPath(given).parts[-2::-1]])
+        files = self._held.find_videos(stem, [*PureWindowsPath(given).parts[-2::-1], video])
         has_images = name_key(stem) in self._numbered
         if files and has_images and self._frame_rate:
             file = only_one(files, given)
@@ -116,12 +116,12 @@ class OwnSet(NamedSet):
     def _place_in_file(self, file: Path, video: str, row: Row) -> tuple[str, int]:
         name = self._spelt(video, file.stem)
         if name not in self.videos:
-            rate = 1 if row.frame is None else self._frame_rate or steady_rate(file)
+            rate = 1 if row.frame is None else self._frame_rate
             self.videos[name] = LabelledVideo(VideoFile(file, rate))
         source, first = self.videos[name].source, next(iter(self.videos[name].rows.values()), row)
         if isinstance(source, ImageSeries) or (first.frame is None) != (row.frame is None):
             raise UserError(f"other rows find {name}'s frames another way. Keep to one.")
-        _check_same_file(name, source, file)
+        self._check_one_file(name, source, file)
         return name, row.frame or row.second or 0
 
     def _join(self, file: Path, video: str, rate: float) -> str:
@@ -130,8 +130,17 @@ class OwnSet(NamedSet):
         series = self.videos[name].source
         assert isinstance(series, ImageSeries)
         series.file = series.file or VideoFile(file, rate)
-        _check_same_file(name, series.file, file)
+        self._check_one_file(name, series.file, file)
         return name
+
+    def _check_one_file(self, name: str, source: VideoFile, file: Path) -> None:
+        if source.path != file:
+            raise UserError(
+                f"{name} is both {source.path} and {file}. Call the parts of one surgery "
+                "NAME_part1 and NAME_part2 in a column video, and two surgeries by two names."
+            )
+        if (first := self._names_of_files.setdefault(file, name)) != name:
+            raise UserError(f"{file} would be both {first} and {name}. Correct the row.")
 
     def _spelt(self, name: str, on_disk: str) -> str:
         """One spelling for each video: that of its files, if they have the same name."""
@@ -151,7 +160,7 @@ class OwnSet(NamedSet):
         if video is None and image.parent in self._held.unclear:
             raise UserError(
                 f"the names in {image.parent} do not show which images are of one surgery. Give "
-                "them rows with a video, a frame and a file, or call them VIDEO/NUMBER.jpg."
+                "them rows with a video, a frame and a file."
             )
         name = self._spelt(video or own_video, own_video)
         source = self.videos.setdefault(name, LabelledVideo(ImageSeries(self._frame_rate))).source
@@ -170,7 +179,8 @@ class OwnSet(NamedSet):
         if self.videos[name].objects.setdefault(number, entry.instances) != entry.instances:
             raise UserError(f"{image.name} is annotated twice, differently. Keep one.")
         if not self._declared[name] or not self.videos[name].rows:  # the sheet has the last word
-            self._declare(name, self._held.split_of(image), str(image))
+            split = split_among_words(file.stem) or self._held.split_of(image)
+            self._declare(name, split, str(image))
 
     def _video_of(self, image: Path) -> str | None:
         """What the sheet calls the video of an image that it does not list."""
@@ -196,31 +206,24 @@ class OwnSet(NamedSet):
                 for number, images in self._numbered.get(key, {}).items():
                     source.images.setdefault(number, images[0])
 
-    def _check_for_aliases(self) -> None:
-        """Under two names, one surgery could train the detector and test the method."""
-        rated = [name_key(name) for name, video in self.videos.items() if video.rows]
-        are_linked = any(video.rows and video.objects for video in self.videos.values())
-        suspects = [
-            name
-            for name, video in self.videos.items()
-            if rated and not video.rows
-            if any(other in name_key(name) for other in rated)
-            or not (are_linked or self._declared[name])
-        ]
-        if suspects and not self._problems:  # a faulty row would leave its video unrated too
+    def _read(self, split: str, labels: Labels, history: int) -> list[Frame]:
+        if labels != "cvs" and (strangers := self._strangers()):
             self._problems.append(
-                f"The sheet has no row of {listing(suspects)}, whose frames have boxes. If these "
-                "are surgeries of the sheet, name their folders or files as it does. If they are "
-                "others, give them unlike names, and put each under a folder train, val or test."
+                f"The sheet has no row of {listing(strangers)}, whose frames have boxes. If these "
+                "are surgeries of the sheet, name their folders as it does. If they are others, "
+                "put each under a folder train, val or test."
             )
+        return super()._read(split, labels, history)
 
-
-def _check_same_file(name: str, source: VideoFile, file: Path) -> None:
-    if source.path != file:
-        raise UserError(
-            f"{name} is both {source.path} and {file}. Join the parts of one surgery into one "
-            "file, or tell two surgeries apart in a column video."
-        )
+    def _strangers(self) -> list[str]:
+        """Under an unlike name, one surgery could train the detector and test the method."""
+        patterns = {pattern_of(name) for name, video in self.videos.items() if video.rows}
+        return [
+            name
+            for name, leader in self._leaders.items()
+            if patterns and pattern_of(name) not in patterns
+            if not self.videos[leader].rows and not self._declared[name]
+        ]
 
 
 def _stem(name: str) -> str:

@@ -5,28 +5,18 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from PIL import Image
 
 from surgsafe.data.cache import cache_folder, remembered
-from surgsafe.data.video import count_seconds, frame_rate_of, pictures_at
-from surgsafe.errors import UserError
+from surgsafe.data.video import count_seconds, frame_times, pictures_at
 from surgsafe.files import atomic, content_hash
 
 
 def length_and_content(video: Path) -> tuple[int, str]:
     """Its seconds, and its checksum."""
     return remembered([video], lambda: (count_seconds(video), content_hash(video)))
-
-
-def steady_rate(video: Path) -> float:
-    if (rate := remembered([video], lambda: frame_rate_of(video), topic="rate")) is None:
-        raise UserError(
-            f"{video} has a variable frame rate, so a frame's number does not say when it is. "
-            "Give a column second or, if N numbers make a second, data.frame_rate=N "
-            "(--frame-rate N)."
-        )
-    return rate
 
 
 class Stills:
@@ -39,6 +29,10 @@ class Stills:
     @cached_property
     def folder(self) -> Path:
         return cache_folder() / "stills" / self.content[:32]
+
+    @cached_property
+    def frame_times(self) -> np.ndarray:
+        return np.array(remembered([self.video], lambda: frame_times(self.video), topic="times"))
 
     def path_at(self, time: float) -> Path:
         return self.folder / f"{round(1000 * time)}ms.jpg"
