@@ -9,6 +9,8 @@ from helpers import Command
 from surgsafe.data.phantom import cholec80, endoscapes
 from surgsafe.tasks.base import Task
 
+HAS_GPU = torch.cuda.is_available
+
 
 def pytest_configure():
     # The networks are tiny, so cores do more as separate processes. Subprocesses must match.
@@ -17,7 +19,10 @@ def pytest_configure():
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+    wants_gpu = item.get_closest_marker("gpu")
+    # The others compare numbers to a precision that holds on one kind of device alone.
+    torch.cuda.is_available = HAS_GPU if wants_gpu else lambda: False
+    if wants_gpu and not HAS_GPU():
         pytest.skip("needs a CUDA device")
 
 

@@ -27,7 +27,7 @@ def time_shown(picture):
 
 def record(
     path, seconds=6, rate=25, times=None, size=(90, 160), codec="libx264", start=0,
-    rotation=0, sound=False, black=(), options=None,
+    rotation=0, sound=False, black=(), options=None, encoding=None,
 ):  # fmt: skip
     times = np.arange(round(seconds * rate)) / float(rate) if times is None else times
     with av.open(str(path), "w", options=options) as container:
@@ -39,7 +39,7 @@ def record(
         if path.suffix != ".avi" and codec == "libx264":
             stream.codec_context.time_base = Fraction(1, 30_000)
         if codec == "libx264":
-            stream.codec_context.options |= {"preset": "superfast"}
+            stream.codec_context.options |= {"preset": "superfast"} | (encoding or {})
         if rotation:
             stream.set_display_rotation(rotation)
         audio = container.add_stream("mp2", rate=16_000, layout="mono") if sound else None

@@ -75,6 +75,12 @@ def no_list_of_all_frames(root):
         path.unlink()
 
 
+def test_masks_in_colours_are_reported(download):
+    path = next(download.glob("semseg/*.png"))
+    Image.new("RGB", Image.open(path).size, (255, 0, 0)).save(path)
+    assert [f"{path} is in colours" in one for one in take_census(download).problems] == [True]
+
+
 def mac_litter(root):
     shutil.copytree(root / "val", root / "__MACOSX" / "val")
     for name in ("train/._7_100.jpg", "train/.DS_Store", "semseg/._1_15000.png"):

@@ -1,6 +1,7 @@
 import re
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -102,11 +103,38 @@ def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, name):
     assert len(faults) == 1 and "cut short" in faults[0]
 
 
-def test_joined_parts_follow_one_another(tmp_path):
-    part = record(tmp_path / "part.ts", seconds=3).read_bytes()
-    (tmp_path / "joined.ts").write_bytes(part + part)
-    times, faults = read(tmp_path / "joined.ts")
+def joined(folder, first, second):
+    parts = [record(folder / "part.ts", seconds=3, **how).read_bytes() for how in (first, second)]
+    (folder / "joined.ts").write_bytes(b"".join(parts))
+    return folder / "joined.ts"
+
+
+@pytest.mark.parametrize("start", [0, 36_000])
+def test_joined_parts_follow_one_another(tmp_path, start):
+    times, faults = read(joined(tmp_path, {"start": start}, {}))
     assert times == [0, 1, 2, 0, 1, 2] and "start again at 0:0" in faults[0]
+
+
+def test_a_joined_part_that_cannot_follow_is_reported(tmp_path):
+    other = {"mpegts_start_pid": "300", "mpegts_pmt_start_pid": "299", "muxrate": "400000"}
+    times, faults = read(joined(tmp_path, {}, {"options": other}))
+    assert times == [0, 1, 2] and "give them singly" in faults[0]
+
+
+def test_a_stream_without_key_frames_recovers_from_damage(tmp_path):
+    path = record(tmp_path / "a.ts", seconds=10, encoding={"intra-refresh": "1"})
+    damage(path, 2.2, 2.8)
+    times, faults = read(path)
+    assert (times[:2] + times[7:], faults) == ([0, 1, 7, 8, 9], [])
+
+
+def test_a_stream_that_was_cut_between_key_frames_keeps_its_seconds(tmp_path):
+    path = record(tmp_path / "a.ts", seconds=8, encoding={"g": "100"})
+    with av.open(str(path)) as container:
+        cut = [packet.pos for packet in container.demux(video=0)][25]
+    path.write_bytes(path.read_bytes()[cut:])
+    times, _ = read(path)
+    assert times[:2] == [None, None] and times[4:6] == pytest.approx([5, 6], abs=0.25)
 
 
 def test_what_is_no_video_is_refused(tmp_path):

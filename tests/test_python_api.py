@@ -1,14 +1,16 @@
 import shutil
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
+from PIL import ExifTags, Image
 from torch_geometric.data import Batch
 
 import surgsafe
 from surgsafe.data.images import read_image
+from surgsafe.data.integrity import inspect_image
 from surgsafe.data.video import each_second
 from surgsafe.errors import UserError
 from surgsafe.inference.frames import each_frame, is_blank
@@ -45,16 +47,37 @@ def test_every_form_of_a_frame_gives_the_same(model, stored):
 
 @pytest.mark.parametrize(
     ("frames", "message"),
-    [(torch.rand(3, 64, 64), "uint8"), (np.zeros((64, 64), np.uint8), "RGB"), ([], "no frame")],
+    [
+        (torch.rand(3, 64, 64), "uint8"),
+        (np.zeros((64, 64), np.uint8), "RGB"),
+        ([], "no frame"),
+        (None, "NoneType"),
+    ],
 )
 def test_what_is_no_frame_is_refused(model, frames, message):
     with pytest.raises(UserError, match=message):
         model.predict(frames)
 
 
-def test_sixteen_bits_are_scaled_and_not_clipped():
-    [frame] = each_frame(Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)))
-    assert frame[0].tolist() == [[0, 100, 255]]
+def test_training_and_prediction_read_an_image_as_a_viewer_shows_it(tmp_path):
+    image, path = Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)), tmp_path / "a.png"
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6  # turn it clockwise
+    image.save(path, exif=exif)
+    for frame in (*each_frame(path), read_image(path)):
+        assert frame[0].tolist() == [[0], [100], [255]]
+    assert inspect_image(path).size == (3, 1)
+
+
+def test_one_buffer_may_hold_each_frame_in_turn(model, stored):
+    frames = [read_image(path) for path in stored["path"][:3]]
+    buffer = frames[0].clone()
+    assert model.predict(map(buffer.copy_, frames))[0].equal(model.predict(frames)[0])
+
+
+@pytest.mark.parametrize("card", ["smptebars", "pal75bars", "pal100bars"])
+def test_a_test_card_is_blank(card):
+    with av.open(f"{card}=size=854x480", format="lavfi") as container:
+        assert is_blank(*each_frame(next(container.decode(video=0)).to_image()))
 
 
 def test_boxes_are_in_each_frames_own_pixels(model, stored):

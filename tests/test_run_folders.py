@@ -18,6 +18,7 @@ from PIL import Image
 
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.workshop import produce
+from surgsafe.tables.collect import stored_runs
 from surgsafe.tasks.base import Task
 
 
@@ -98,7 +99,34 @@ def test_force_keeps_the_old_run_until_the_new_one_is_whole(fresh, steps):
     assert (run / "old").exists()
     assert fresh.train("experiment=detector", "force=true") == run
     assert RunFolder(run).is_finished
-    assert not (run / "old").exists()
+    assert steps == [0, 1, 0, 1]  # the forced run resumed
+    assert list(fresh.runs.rglob("old")) == [fresh.runs / ".replaced" / f"{run.name}.1" / "old"]
+
+
+def test_force_does_not_resume_what_began_without_it(fresh, steps):
+    steps.fail_at = 1
+    fresh.refusal("experiment=detector")
+    for _ in range(2):
+        fresh.train("experiment=detector", "force=true")
+    assert steps == [0, 0, 1, 0, 1]
+    assert not (fresh.runs / ".replaced").exists()
+
+
+def test_what_builds_on_a_forced_run_is_trained_again(fresh, steps):
+    run = fresh.train("experiment=det_init")
+    fresh.train("experiment=detector", "force=true")
+    assert [one.folder.path.name[:8] for one in stored_runs(fresh.runs)] == ["detector"]
+    steps.clear()
+    assert [fresh.train("experiment=det_init") for _ in range(2)] == [run, run]
+    assert steps == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "predictions/test.csv"])
+def test_a_partial_copy_does_not_count_as_finished(fresh, smoke, file):
+    original = smoke.train("experiment=resnet50")
+    copy = shutil.copytree(original, fresh.runs / original.name) / file
+    copy.write_bytes(copy.read_bytes()[:1000])
+    assert f"{copy} is incomplete" in fresh.refusal("experiment=resnet50")
 
 
 def test_two_who_want_one_run_make_it_once(lg_cvs_run, tmp_path):
@@ -110,7 +138,8 @@ def test_two_who_want_one_run_make_it_once(lg_cvs_run, tmp_path):
         shutil.copytree(lg_cvs_run, draft.path, dirs_exist_ok=True)
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(produce, [RunFolder(tmp_path / "run")] * 2, [make] * 2))
+        run = tmp_path / "run"
+        list(pool.map(produce, [run] * 2, [make] * 2, [run.exists] * 2))
     assert len(drafts) == 1
 
 
@@ -179,7 +208,8 @@ def test_a_gpu_run_scores_the_same_on_the_cpu(fresh):
     assert torch.cuda.max_memory_allocated() > 0
     batch = next(iter(fresh.plan("experiment=lg_cvs").data.scoring_loader("test")))
     on_gpu = pd.read_csv(run.predictions_file("test"))[["c1", "c2", "c3"]][: len(batch.images)]
-    on_cpu = run.load_task().predict_step(batch).probabilities.detach().numpy()
+    task = run.load_task()
+    on_cpu = task.calibration(task.predict_step(batch).logits).detach().numpy()
     assert on_cpu == pytest.approx(on_gpu.to_numpy(), abs=0.05)
 
 

@@ -159,7 +159,7 @@ def test_two_ranks_score_an_odd_number_of_frames_as_one_process_does(download, t
         content = json.loads(path.read_text())
         content["images"].remove(next(i for i in content["images"] if not i["is_det_keyframe"]))
         path.write_text(json.dumps(content))
-    overrides = "machine.devices=2", "stage2.epochs=1", "stage2.max_batches=null"
+    overrides = "machine.devices=2", "stage2.epochs=1", "stage2.max_batches=null", "data.workers=1"
     run = RunFolder(Command(download, tmp_path).train("experiment=resnet50", *overrides))
     assert len(run.read_predictions("val")) == 23
     header, by_ranks = (run.path / "logs/version_0/metrics.csv").read_text().splitlines()[:2]

@@ -5,6 +5,7 @@ import torch
 from helpers import weights_of
 
 import surgsafe
+from surgsafe.inference.case import Models, watch
 from surgsafe.metrics.cvs import columns
 from surgsafe.weights import under
 
@@ -63,6 +64,17 @@ def test_a_second_depends_on_its_window_and_on_nothing_later(run):
     with torch.no_grad():
         before, after = (model.follow(one, None)[0].logits for one in (frames, changed))
     assert (before != after).any(dim=1).nonzero().flatten().tolist() == list(range(3, 4 + HISTORY))
+
+
+def test_seconds_without_a_picture_are_absent_from_the_window(run):
+    model, frames = surgsafe.load(run), torch.randint(256, (2, 3, 64, 112), dtype=torch.uint8)
+
+    def after_a_gap(seconds):
+        *_, last = watch([frames[0], *[None] * seconds, frames[1]], Models(model, None))
+        return last.cvs.probabilities
+
+    assert after_a_gap(HISTORY).equal(model.predict(frames[1]).probabilities)
+    assert not after_a_gap(HISTORY - 1).equal(after_a_gap(HISTORY))
 
 
 def test_a_detector_given_by_path_serves_below_a_head(smoke):

@@ -83,7 +83,7 @@ def _train(config: "DictConfig") -> None:
         raise UserError(f"sweep={config.table.name} is many runs. Add -m.")
     report_idle_overrides(config, overrides)
     if job.dry_run:
-        print_plans((plan, not plan.folder.is_finished) for plan in job.plan().with_needs())
+        print_plans((plan, not plan.is_done) for plan in job.plan().with_needs())
         return
     folder = job.carry_out()
     print_scores(folder.read_metrics())

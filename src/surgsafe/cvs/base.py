@@ -52,6 +52,10 @@ class CVSMethod(nn.Module, ABC):
         """Assess the next seconds of a video, and say what to remember of them."""
         return self(images), None
 
+    def skip(self, seconds: int, past: Tensor | None) -> Tensor | None:
+        """What to remember after seconds that have no picture."""
+        return past
+
     def without_structures(self, images: Tensor) -> Tensor | None:
         """The logits with nothing taken out, then without each class: [B, classes, 3], or None."""
         return None

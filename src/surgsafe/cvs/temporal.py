@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -55,6 +56,9 @@ class TemporalCVS(TwoPartMethod):
         seconds = torch.cat([past, features])
         logits = self.judge(seconds.unfold(0, self.history + 1, 1).mT)
         return assessment._replace(logits=logits), seconds[-self.history :]
+
+    def skip(self, seconds: int, past: Tensor | None) -> Tensor | None:
+        return None if past is None else F.pad(past, (0, 0, 0, seconds), value=torch.nan)[seconds:]
 
     def embed(self, images: Tensor) -> Tensor:
         return _features(self.method(images))

@@ -23,7 +23,7 @@ from surgsafe.data.video import (
 from surgsafe.limits import check_seconds
 
 INDEXED = ("mov", "avi")
-JUMP = 2  # seconds between frames
+JUMP, RESTART = 2, 1  # seconds between frames: forwards, and backwards
 LONGEST_HOLD = 3  # seconds for which a picture is judged, so that one alone sustains nothing
 TS_PACKET_BYTES = (188, 192)
 
@@ -43,6 +43,7 @@ class Footage:
         self._start = 0.0
         self._ends: dict[int, float] = defaultdict(float)  # of each stream's last packet
         self._is_damaged = False
+        self._key_packets = self._bytes_read = 0
 
     def __iter__(self) -> Iterator[Tensor | None]:
         with opened(self.path) as (container, stream):
@@ -62,9 +63,11 @@ class Footage:
             if previous is None:
                 # Some containers time the first frame a little late. More means frames are lost.
                 opening = float((stream.start_time or 0) * stream.time_base)
-                is_late = follows_damage and frame.time > opening + 1
+                is_late = (
+                    follows_damage or not _is_indexed(container)
+                ) and frame.time > opening + 1
                 self._start = opening if is_late else frame.time
-            elif frame.time - self._start < previous.time - 1:
+            elif frame.time - self._start < previous.time - RESTART:
                 self._start = frame.time - previous.end
                 self.faults.append(
                     f"The timestamps start again at {clock(previous.end)}, as when parts are "
@@ -77,16 +80,18 @@ class Footage:
     def _sound_frames(self, container: Any, stream: Any) -> Iterator[tuple[Any, bool]]:
         """A frame is built on earlier ones, so damage lasts until the next key frame."""
         # Without an index, a file can lose frames and show it only by a jump in a steady pace.
-        may_lose_frames = not container.format.name.startswith(INDEXED)
-        previous, pace = -math.inf, math.inf
+        may_lose_frames = not _is_indexed(container)
+        previous, pace, damaged_at = -math.inf, math.inf, 0
         for frame in _without_strays(retimed(container, self._decoded(container, stream))):
             if frame is None:
-                self._is_damaged = True
+                self._is_damaged, damaged_at = True, self._key_packets
                 continue
             step, previous = frame.time - previous, frame.time
-            self._is_damaged |= may_lose_frames and pace < 0.5 and step > JUMP
+            if may_lose_frames and pace < 0.5 and step > JUMP:
+                self._is_damaged, damaged_at = True, self._key_packets
             pace = step
-            if frame.key_frame or not self._is_damaged:
+            # Live encoders send no key frames, but renew the picture between two key packets.
+            if frame.key_frame or not self._is_damaged or self._key_packets >= damaged_at + 2:
                 yield frame, self._is_damaged
                 self._is_damaged = False
 
@@ -97,7 +102,9 @@ class Footage:
                 if (tick := packet.dts if packet.pts is None else packet.pts) is not None:
                     end = (tick + (packet.duration or 0)) * packet.time_base
                     self._ends[packet.stream.index] = float(end)
+                self._bytes_read = max(self._bytes_read, (packet.pos or 0) + packet.size)
                 if packet.stream.index == stream.index:
+                    self._key_packets += packet.is_keyframe
                     yield from _decode(stream, packet)
         except (av.InvalidDataError, av.EOFError):
             yield from _decode(stream, None)
@@ -112,6 +119,8 @@ class Footage:
             cause = "what follows is damaged"
         elif container.format.name == "mpegts" and all(container.size % n for n in TS_PACKET_BYTES):
             cause = "its last packet is incomplete"
+        elif container.format.name == "mpegts" and self._bytes_read < 0.9 * container.size - 2**14:
+            cause = "the rest is no part of this recording. If files were joined, give them singly"
         else:
             return
         self.faults.append(f"The file is cut short: it gives {clock(end)}, and {cause}.")
@@ -122,6 +131,10 @@ def clock(seconds: float) -> str:
     return (
         f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
     )
+
+
+def _is_indexed(container: Any) -> bool:
+    return container.format.name.startswith(INDEXED)
 
 
 def _decode(stream: Any, packet: Any) -> list[Any]:
@@ -143,7 +156,7 @@ def _without_strays(frames: Iterator[Any]) -> Iterator[Any]:
             is_followed = abs(frame.time - suspect.time) < abs(frame.time - settled)
             yield suspect if is_followed else None
             settled, suspect = suspect.time if is_followed else settled, None
-        if settled is not None and abs(frame.time - settled) > JUMP:
+        if settled is not None and not -RESTART <= frame.time - settled <= JUMP:
             suspect = frame
         else:
             settled = frame.time

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pycocotools.mask as coco_mask
 import torch
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
 
@@ -27,13 +27,29 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 def read_image(path: Path) -> Tensor:
     with open_image(path) as image:
-        return pil_to_tensor(image.convert("RGB"))
+        return upright_rgb(image)
+
+
+def upright_rgb(image: Image.Image) -> Tensor:
+    """As a viewer or a labelling tool shows it."""
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I;16"):  # which `convert` would clip to white
+        upright = upright.point(lambda level: level / 257)
+    return pil_to_tensor(upright.convert("RGB"))
+
+
+def upright_size(image: Image.Image) -> Size:
+    is_on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.width, image.height) if is_on_its_side else (image.height, image.width)
 
 
 def read_semantic(path: Path) -> Tensor:
     """Class indices, [H, W]. A value that is no class becomes IGNORED."""
     with open_image(path) as image:
-        values = pil_to_tensor(image)[0].long()  # some copies repeat the values in three channels
+        channels = pil_to_tensor(image).long()
+    values = channels[0]
+    if len(channels) >= 3 and (channels[:3] != values).any():  # some copies repeat the values
+        raise ValueError(f"{path} is in colours, and should hold each pixel's class number")
     return torch.where(values < len(CLASSES), values, IGNORED).to(torch.uint8)
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from surgsafe.data.frames.stills import origin_of
 from surgsafe.data.identity import SIDE, Look, look_of, marks_of
-from surgsafe.data.images import instance_masks, open_image
+from surgsafe.data.images import instance_masks, open_image, read_semantic, upright_size
 from surgsafe.data.records import Frame, count_positives
 from surgsafe.errors import UserError
 from surgsafe.files import content_hash, version_of
@@ -65,6 +65,8 @@ def _verify_frame(frame: Frame, with_masks: bool) -> Verdict:
     try:
         if pictures[-1].size != pictures[0].size:
             raise ValueError(f"{frame.semantic} has another size than the image")
+        if frame.semantic:
+            read_semantic(frame.semantic)
         for instance in frame.instances or ():
             _check_box(instance.box, pictures[0].size)
         if with_masks:
@@ -84,7 +86,8 @@ def _verify_history(images: Sequence[Path | None]) -> Verdict:
 
 def _check_box(box: tuple[float, float, float, float], size: Size) -> None:
     """A box may stick out a little, and is then clipped. More means that its scale is wrong."""
-    if max(box[2] / size[1], box[3] / size[0]) > 1.1 or 0 < max(box) <= 1:
+    fractions = [value / side for value, side in zip(box, size[::-1] * 2, strict=True)]
+    if not all(-0.1 <= fraction <= 1.1 for fraction in fractions) or 0 < max(box) <= 1:
         raise ValueError(f"the box {box} is not in pixels of this {size[1]}x{size[0]} image")
 
 
@@ -116,7 +119,7 @@ def _inspected(path: Path) -> tuple[_Picture, Look]:
 @lru_cache(maxsize=200_000)  # the jobs of a sweep share a process and their frames
 def _inspect(path: Path, _version: object) -> tuple[_Picture, Look]:
     with open_image(path) as image:
-        size = image.height, image.width
+        size = upright_size(image)
         image.draft("L", (SIDE, SIDE))  # a JPEG is then read to its end at a fraction of the cost
         look = look_of(image)
     return _Picture(size, origin_of(path) or content_hash(path)), look

@@ -40,16 +40,17 @@ class Shot(NamedTuple):
 def count_seconds(path: Path) -> int:
     """The length of the picture stream, from its packets: only one frame is decoded."""
     with opened(path) as (container, stream):
-        start, has_picture = math.inf, False
+        start, has_picture, has_begun = math.inf, False, False
         end = end_of_file = decoded_at = -math.inf
         for packet in container.demux():
             is_picture = packet.stream.index == stream.index
             has_picture = has_picture or (is_picture and bool(packet.decode()))
+            has_begun = has_begun or (is_picture and packet.is_keyframe)
             if (tick := _tick(packet)) is None:
                 continue
             begins, ends = (t * packet.time_base for t in (tick, tick + (packet.duration or 0)))
             end_of_file = max(end_of_file, ends)
-            if is_picture:
+            if is_picture and has_begun:  # a cut can leave packets that no key frame leads
                 if packet.dts is not None and packet.dts * packet.time_base < decoded_at - 1:
                     raise UserError(
                         f"The timestamps of {path} jump back after {round(end - start)} s, as when "
@@ -141,6 +142,7 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
             "format_whitelist": ",".join(SUFFIXES_OF_FORMAT),
             "protocol_whitelist": "file",
             "fflags": "+sortdts",  # read an AVI by its index, which keeps count through damage
+            "correct_ts_overflow": "0",  # or a joined part that starts earlier gains 26 hours
         }
         with av.open(str(path.resolve()), options=options) as container:
             if not container.streams.video:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,14 +92,16 @@ def watch(pictures: Iterable[Tensor | None], models: Models) -> Iterator[Second]
     """The clock runs on through seconds without a picture, which get no CVS result."""
     cvs_stream = models.cvs.stream() if models.cvs else None
     rsd_stream = models.rsd.stream() if models.rsd else None
-    for batch in batches(enumerate(_held(pictures))):
-        frames = [frame for _, (frame, _) in batch]
-        cvs = cvs_stream.predict(frames) if cvs_stream else None
-        rsd = rsd_stream.predict(frames) if rsd_stream else None
-        for index, (number, (frame, has_picture)) in enumerate(batch):
-            is_judged = cvs and has_picture and not cvs.blank[index]
-            judged = part(cvs, index) if is_judged else None
-            yield Second(number, frame, has_picture, judged, rsd and part(rsd, index))
+    numbers = count()
+    for has_picture, stretch in groupby(_held(pictures), key=lambda held: held[1]):
+        for frames in batches(frame for frame, _ in stretch):
+            if cvs_stream and not has_picture:
+                cvs_stream.skip(len(frames))
+            cvs = cvs_stream.predict(frames) if cvs_stream and has_picture else None
+            rsd = rsd_stream.predict(frames) if rsd_stream else None
+            for index, frame in enumerate(frames):
+                judged = part(cvs, index) if cvs and not cvs.blank[index] else None
+                yield Second(next(numbers), frame, has_picture, judged, rsd and part(rsd, index))
 
 
 def summarise(source: Path, models: Models, seconds: Iterable[Second], faults: list[str]) -> Case:

@@ -52,6 +52,9 @@ class Predictor(ABC, Generic[Result]):
     def advance(self, frames: list[Tensor], second: int, memories: list[Any]) -> Result:
         """The result for frames from `second` on. It updates each member's memory."""
 
+    def skip(self, seconds: int, memories: list[Any]) -> None:
+        """Update each member's memory, if it keeps count of seconds without a picture."""
+
 
 class Stream(Generic[Result]):
     """One video, a frame for each second. It holds only what the model remembers."""
@@ -71,6 +74,11 @@ class Stream(Generic[Result]):
         if not results:
             raise UserError("There is no frame to predict on. Give at least one.")
         return tree_map(lambda *parts: None if parts[0] is None else torch.cat(parts), *results)
+
+    def skip(self, seconds: int = 1) -> None:
+        """Let seconds pass that have no picture."""
+        self.predictor.skip(seconds, self._memories)
+        self.second += seconds
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:

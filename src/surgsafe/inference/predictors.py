@@ -32,6 +32,10 @@ class CVSPredictor(Predictor[CVSResult]):
         scene = max(scenes, key=lambda one: one.graph is not None, default=None)
         return CVSResult(probabilities, probabilities >= self.thresholds, blank, scene)
 
+    def skip(self, seconds: int, memories: list[Any]) -> None:
+        for index, member in enumerate(self.members):
+            memories[index] = member.task.model.skip(seconds, memories[index])
+
     @torch.no_grad()
     def explain(self, frame: Picture) -> Tensor | None:
         """How each probability changes when each class is taken out of the graph.

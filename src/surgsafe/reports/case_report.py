@@ -13,14 +13,14 @@ from surgsafe.data.footage import clock
 from surgsafe.inference.case import SUSTAINED, Case, Moment, stretches
 from surgsafe.inference.predictors import CVSPredictor
 from surgsafe.reports import chart, overlay
-from surgsafe.reports.model_card import model_card
+from surgsafe.reports.model_card import ModelCard
 from surgsafe.reports.painting import with_masks
 from surgsafe.structures import CRITERIA
 
 MOST_NOTES = 10
 
 
-def write_report(case: Case, path: Path) -> None:
+def write_report(case: Case, cards: list[ModelCard], path: Path) -> None:
     pages = Environment(
         loader=PackageLoader("surgsafe.reports"),
         autoescape=True,
@@ -42,7 +42,7 @@ def write_report(case: Case, path: Path) -> None:
         unjudged=~case.judged,
         top_minutes=_round_up(case.timeline["rsd_high"].max()) if case.models.rsd else None,
         moments=[_shown(moment, cvs) for moment in moments if cvs],
-        cards=[model_card(member) for model in case.models if model for member in model.members],
+        cards=cards,
         version=version("surgsafe"),
     )
     path.write_text(page, "utf-8", errors="replace")

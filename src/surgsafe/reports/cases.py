@@ -1,6 +1,7 @@
 """From recordings to their folders of results."""
 
 import logging
+import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +20,7 @@ from surgsafe.metrics.cvs import columns
 from surgsafe.outputs import Outputs, write_csv
 from surgsafe.progress import progress_bar
 from surgsafe.reports.case_report import notes, write_report
+from surgsafe.reports.model_card import model_card
 from surgsafe.reports.painting import filmed
 
 log = logging.getLogger(__name__)
@@ -29,8 +31,7 @@ TIMELINE, REPORT, FILM, SUMMARY = "timeline.csv", "report.html", "annotated.mp4"
 def report_on_file(source: Path, models: Models, out: Path, with_film: bool = False) -> Case:
     is_image = source.suffix.lower() in IMAGE_SUFFIXES
     with_film = with_film and not is_image
-    subject = f"{source.resolve()}, {source.stat().st_size} bytes"  # recorders reuse names
-    outputs = Outputs(out, [TIMELINE, REPORT, *[FILM] * with_film], subject)
+    outputs = Outputs(out, [TIMELINE, REPORT, *[FILM] * with_film], _signature(source))
     pictures: Iterable[Tensor | None]
     faults: list[str] = []
     if is_image:
@@ -41,6 +42,7 @@ def report_on_file(source: Path, models: Models, out: Path, with_film: bool = Fa
         footage = Footage(source)
         total, faults = round(footage.promised_seconds) or None, footage.faults
         pictures = progress_bar(source.name, footage, total=total, unit="s")
+    cards = [model_card(member) for model in models if model for member in model.members]
     with ExitStack() as stack:
         seconds = watch(pictures, models)
         if with_film:
@@ -49,7 +51,7 @@ def report_on_file(source: Path, models: Models, out: Path, with_film: bool = Fa
     with outputs.writing(TIMELINE) as draft:
         write_csv(case.timeline.round(5), draft)
     with outputs.writing(REPORT) as draft:
-        write_report(case, draft)
+        write_report(case, cards, draft)
     if not with_film:
         outputs.discard(FILM)
     for note in notes(case):
@@ -74,6 +76,12 @@ def report_on_folder(folder: Path, models: Models, out: Path, with_film: bool = 
     with outputs.writing(SUMMARY) as draft:
         write_csv(summary.convert_dtypes(), draft)
     return list(summary["error"].dropna()) if "error" in summary else []
+
+
+def _signature(source: Path) -> str:
+    """Recorders reuse names, and some always write the same size."""
+    with source.open("rb") as file:
+        return f"{source.resolve()}, {source.stat().st_size}, {zlib.crc32(file.read(2**22))}"
 
 
 def _recordings_in(folder: Path) -> list[Path]:

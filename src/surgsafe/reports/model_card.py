@@ -20,6 +20,7 @@ class ModelCard(NamedTuple):
     about: dict[str, str]
     data: str  # the name of the folder that it was trained on; its path stays private
     is_generated: bool
+    has_seen_test_videos: bool
     counts: dict[str, dict[str, int]]  # for each split
     finished: str
     scores: list[tuple[str, str, str]]  # the words, then on validation and on test
@@ -33,11 +34,12 @@ def model_card(member: Member) -> ModelCard:
         about={key: value for key, value in spec.config["about"].items() if value},
         data=spec.data.arguments["root"].name,
         is_generated=provenance.data_is_generated,
+        has_seen_test_videos="test/seen_videos" in metrics,
         counts=provenance.data_counts,
         finished=provenance.finished.date().isoformat(),
         scores=[
             (words, form.format(metrics[f"val/{key}"]), form.format(metrics[f"test/{key}"]))
             for key, (words, form) in SCORES.items()
-            if f"val/{key}" in metrics
+            if {f"val/{key}", f"test/{key}"} <= metrics.keys()
         ],
     )

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import yaml
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
+from safetensors import SafetensorError, safe_open
 
 from surgsafe.errors import UserError
 from surgsafe.files import atomic
@@ -39,6 +40,7 @@ class Provenance(BaseModel):
     data_fingerprint: str
     data_is_generated: bool
     data_counts: dict[str, dict[str, int]]  # for each split
+    is_forced: bool = False  # and so outdates the runs that built on the one it replaced
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,34 @@ class RunFolder:
 
     @property
     def is_finished(self) -> bool:
+        return not self._missing_files()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a run beside it that it builds on has been forced since."""
+        own = self.read_provenance()
+        for need in (RunFolder(self.path.parent / Path(name).name) for name in own.needs):
+            if need.is_finished:
+                theirs = need.read_provenance()
+                if theirs.is_forced if theirs.finished >= own.finished else need.is_outdated:
+                    return True
+        return False
+
+    def check_is_whole(self) -> None:
+        """An interrupted copy has every file, but not all of each."""
+        test, remedy = self.predictions_file("test"), "Copy the run again, or delete it."
+        if test.read_bytes().count(b"\n") <= self.read_provenance().test_rows:
+            raise UserError(f"{test} is incomplete. {remedy}")
+        self.read_metrics()
+        try:
+            safe_open(self.weights_file, "pt")
+        except SafetensorError as error:
+            raise UserError(f"{self.weights_file} is incomplete. {remedy}") from error
+
+    def _missing_files(self) -> list[Path]:
         tables = map(self.predictions_file, ("val", "test"))
         files = (self.config_file, self.weights_file, self.metrics_file, self.videos_file, *tables)
-        return all(file.is_file() for file in files)
+        return [file for file in files if not file.is_file()]
 
     def read_config(self) -> dict[str, Any]:
         if not self.is_trusted:
@@ -87,10 +114,10 @@ class RunFolder:
 
     @cached_property
     def _stored(self) -> dict[str, Any]:
-        if not self.is_finished:
+        if missing := self._missing_files():
             raise UserError(
-                f"{self.path} is not a finished run. Give the folder that `surgsafe train` "
-                "printed last."
+                f"{self.path} is not a finished run: it has no {missing[0].name}. "
+                "Give the whole folder that `surgsafe train` printed last."
             )
         try:
             stored = yaml.load(read_limited(self.config_file, CONFIG_BYTES), yaml.CSafeLoader)

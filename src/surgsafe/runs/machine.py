@@ -20,7 +20,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch.multiprocessing import ProcessRaisedException
 
 from surgsafe.cvs.spade import SpadeDecoder
-from surgsafe.errors import UserError
+from surgsafe.errors import UserError, warn_once
 from surgsafe.runs.checkpoints import AtomicCheckpoints
 from surgsafe.runs.progress import Progress
 
@@ -41,7 +41,13 @@ class Machine:
 
     def trainer(self, devices: int = 1, mixed_precision: bool = False, **options: Any) -> Trainer:
         _quieten_lightning()
-        gpus = torch.cuda.device_count()
+        gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        if not gpus and self.accelerator != "cpu" and torch.cuda.device_count():
+            warn_once(
+                f"This PyTorch cannot use the GPU: it needs a driver for CUDA {torch.version.cuda}."
+            )
+        if devices > 1:
+            _allow_many_open_files()
         use_gpu = self.accelerator == "cuda" or (self.accelerator == "auto" and gpus > 0)
         if use_gpu and gpus < devices:
             raise UserError(
@@ -103,6 +109,15 @@ def plain_failures() -> Iterator[None]:
         if message := re.search(r"^(?:surgsafe.errors.UserError|OSError): (.*)", str(error), re.M):
             raise UserError(message[1]) from error
         raise
+
+
+def _allow_many_open_files() -> None:
+    """Ranks receive each weight through a file of its own, and some models have over 1,024."""
+    if sys.platform == "linux":
+        import resource
+
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _quieten_lightning() -> None:

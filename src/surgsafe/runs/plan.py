@@ -16,6 +16,7 @@ from surgsafe.files import content_hash
 from surgsafe.runs.folder import RunFolder
 from surgsafe.runs.learned import Learned
 from surgsafe.runs.spec import RunSpec
+from surgsafe.runs.trust import Untrusted
 
 KnownData = dict[Hashable, str]  # fingerprints, by `DataModule.source`
 
@@ -36,12 +37,22 @@ class Plan:
         return self.folder.path.name
 
     @property
+    def is_done(self) -> bool:
+        folder = RunFolder(self.folder.path)  # read anew, as another process may have made it
+        if not folder.is_finished:
+            return False
+        if folder.read_provenance().lineage != self.lineage:
+            raise UserError(f"{folder.path} holds another run than its name says. Rename it.")
+        folder.check_is_whole()
+        return not folder.is_outdated
+
+    @property
     def planned_needs(self) -> list["Plan"]:
         return [need for need in self.needs.values() if isinstance(need, Plan)]
 
     @property
     def has_needs_left(self) -> bool:
-        return not all(need.folder.is_finished for need in self.planned_needs)
+        return not all(need.is_done for need in self.planned_needs)
 
     @property
     def depth(self) -> int:
@@ -80,7 +91,13 @@ class Plan:
 
 def spec_of(config: dict[str, Any]) -> RunSpec:
     """Check a resolved run config. Each of its needs is such a config, or a run's path."""
-    stored = {name: folder.read_config() for name, folder in _chosen(config).items()}
+    try:
+        stored = {name: folder.read_config() for name, folder in _chosen(config).items()}
+    except Untrusted as error:
+        raise UserError(
+            "A run that is given by its folder may build only surgsafe's own classes. Give the "
+            "settings that trained it instead, and it is found by them."
+        ) from error
     about = config["about"] | {name: need["about"].get(name) for name, need in stored.items()}
     needs = {
         name: stored.get(name) or spec_of(need).config

@@ -2,7 +2,7 @@
 
 Order and augmentation depend on the seed and the epoch alone, so all methods on one detector show
 it the very same batches. Whole batches are stored, since a frame's detections can differ in the
-last bit between batches: a run's result is then the same to the bit, whatever is in the cache.
+last bit between batches: what is in the cache then changes no bit of a run's result.
 """
 
 import hashlib

@@ -41,7 +41,7 @@ class Sweep:
             try:
                 job = job_of(overrides)
                 plan = job.plan(known_data)
-                is_due = job.force or not plan.folder.is_finished
+                is_due = job.force or not plan.is_done
                 if (
                     is_due
                     and not job.dry_run
@@ -50,13 +50,13 @@ class Sweep:
                 ):
                     rehearse(plan)
                     rehearsed.add(plan.lineage)
+                sweep._add(plan, overrides, is_due)
             except UserError as error:
                 if str(error) not in sweep.refusals.values():
                     log.error("Leaving out %s: %s", label, error)
                 sweep.refusals[label] = str(error)
                 continue
             sweep.runs_of_jobs[label] = plan.name
-            sweep._add(plan, overrides, is_due)
         return sweep
 
     def carry_out(self, launch: Launch) -> None:
@@ -68,7 +68,7 @@ class Sweep:
             wave = [step for step in steps if self._can_start(step)]
             errors = launch([step.overrides for step in wave]) if wave else []
             for step, error in zip(wave, errors, strict=True):
-                if error or not step.plan.folder.is_finished:
+                if error or not step.plan.is_done:
                     step.failure = str(error or "its job ended without finishing it")
 
     def failures(self) -> Iterator[tuple[str, str]]:
@@ -81,7 +81,7 @@ class Sweep:
     def _add(self, plan: Plan, overrides: list[str], is_due: bool) -> None:
         if is_due:
             for need in plan.planned_needs:
-                self._add(need, overrides, not need.folder.is_finished)
+                self._add(need, overrides, not need.is_done)
         if plan.name not in self.steps or (is_due and not self.steps[plan.name].is_due):
             self.steps[plan.name] = Step(plan, [*overrides, f"only={plan.name}"], is_due)
 

@@ -14,6 +14,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger
 from surgsafe.data.phantom import is_generated
 from surgsafe.data.records import SPLITS
 from surgsafe.errors import UserError
+from surgsafe.files import atomic
 from surgsafe.reports.illustrations import illustrate
 from surgsafe.runs.checkpoints import KeepBest, ResumePoint
 from surgsafe.runs.folder import Provenance, RunFolder
@@ -27,12 +28,22 @@ from surgsafe.tasks.base import Task
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT = "last.ckpt"
+CHECKPOINT, BEGUN = "last.ckpt", "begun.txt"
 
 
 def rehearse(plan: Plan) -> None:
     """Build the task and fetch its weights, so as to fail now and not after hours of stage 1."""
     plan.spec.build_task().load_pretrained()
+
+
+def _drop_unlike_checkpoint(draft: RunFolder, needs: list[Provenance], is_forced: bool) -> None:
+    """A draft resumes on the needed runs that it began on, and by force only if begun by force."""
+    note, facts = draft.path / BEGUN, {str(need.finished) for need in needs if need.is_forced}
+    facts |= {"by force"} if is_forced else set()
+    if not note.exists() or not facts <= set(note.read_text().splitlines()):
+        (draft.path / CHECKPOINT).unlink(missing_ok=True)
+        with atomic(note) as new:
+            new.write_text("\n".join(facts))
 
 
 @dataclass(frozen=True)
@@ -43,18 +54,23 @@ class Training:
 
     def finish(self, plan: Plan, force: bool = False) -> RunFolder:
         """Return the finished run. `force` trains it again, but not the runs that it needs."""
-        if force or not plan.folder.is_finished:
+        if force or not plan.is_done:
             if plan.has_needs_left:
                 rehearse(plan)
             needed = {
                 name: self.finish(need) if isinstance(need, Plan) else need
                 for name, need in plan.needs.items()
             }
-            produce(plan.folder, partial(self._make, plan, needed), force)
+            make = partial(self._make, plan, needed, force or plan.folder.is_finished)
+            produce(plan.folder.path, make, lambda: plan.is_done, force)
         return plan.folder
 
-    def _make(self, plan: Plan, needed: dict[str, RunFolder], draft: RunFolder) -> None:
+    def _make(
+        self, plan: Plan, needed: dict[str, RunFolder], is_forced: bool, draft: RunFolder
+    ) -> None:
         log.info("Training %s", plan.name)
+        origins = [RunFolder(folder.path).read_provenance() for folder in needed.values()]
+        _drop_unlike_checkpoint(draft, origins, is_forced)
         gc.collect()  # a finished trainer is a cycle, which holds on to its model and optimiser
         models = {
             name: folder.restore(plan.spec.needs[name].build_task()).model
@@ -74,18 +90,20 @@ class Training:
                 finished=datetime.now(UTC),
                 overrides=list(self.overrides),
                 lineage=plan.lineage,
-                revisions=plan.spec.revisions,
+                revisions=[plan.spec.revisions[0], *(n for one in origins for n in one.revisions)],
                 test_rows=len(tables["test"]),
                 needs=[folder.path.name for folder in needed.values()],
                 data_fingerprint=plan.data_fingerprint,
                 data_is_generated=is_generated(plan.data.root),
                 data_counts={split: plan.data.count(split) for split in SPLITS},
+                is_forced=is_forced,
             )
             draft.write_config(plan.spec.config, provenance)
             draft.write_learned(plan.learned)
             draft.write_results(metrics, tables)
             illustrate(task.model, plan.data, draft.path)
-        (draft.path / CHECKPOINT).unlink()
+        for name in (CHECKPOINT, BEGUN):
+            (draft.path / name).unlink()
 
     def _fit(self, task: Task, plan: Plan, draft: RunFolder, loggers: list[Logger]) -> None:
         if self.machine.devices > 1 and not plan.data.can_be_shared_out:

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,26 +13,40 @@ from surgsafe.runs.folder import RunFolder
 log = logging.getLogger(__name__)
 
 
-def produce(folder: RunFolder, make: Callable[[RunFolder], None], force: bool = False) -> None:
-    """See that `folder` is finished, by letting `make` fill (or go on filling) a hidden draft."""
-    if folder.is_finished and not force:
-        return
-    final = folder.path
+def produce(
+    final: Path, make: Callable[[RunFolder], None], is_done: Callable[[], bool], force: bool = False
+) -> None:
+    """Let `make` fill (or go on filling) a hidden draft, unless another process does it first."""
     workshop = final.parent / ".unfinished"
     draft, previous = workshop / final.name, workshop / f"{final.name}.previous"
     workshop.mkdir(parents=True, exist_ok=True)
     with _acquire(workshop / f"{final.name}.lock"):
-        if previous.exists() and not final.exists():  # killed between the two renames below
-            previous.rename(final)
-        if folder.is_finished and not force:
+        if previous.exists():  # killed at one of the last steps below
+            _set_aside(previous, final) if final.exists() else previous.rename(final)
+        if not force and is_done():
             return
         draft.mkdir(exist_ok=True)
         make(RunFolder(draft, is_trusted=True))
-        shutil.rmtree(previous, ignore_errors=True)
         if final.exists():
             final.rename(previous)
         draft.rename(final)
-        shutil.rmtree(previous, ignore_errors=True)
+        if force and _files_of(previous) <= _files_of(final):
+            shutil.rmtree(previous, ignore_errors=True)
+        elif previous.exists():
+            _set_aside(previous, final)
+
+
+def _set_aside(previous: Path, final: Path) -> None:
+    """Nobody asked for it to go, or it holds files of the user's."""
+    places = (final.parent / ".replaced" / f"{final.name}.{n}" for n in count(1))
+    place = next(place for place in places if not place.exists())
+    place.parent.mkdir(exist_ok=True)
+    log.warning("The folder that this run replaces is kept as %s", previous.rename(place))
+
+
+def _files_of(run: Path) -> set[Path]:
+    files = (file.relative_to(run) for file in run.rglob("*"))
+    return {file for file in files if file.parts[0] not in ("logs", "wandb_id")}
 
 
 def _acquire(path: Path) -> FileLock:

@@ -77,11 +77,9 @@ def stored_runs(runs: Path) -> list[StoredRun]:
 def _checked(run: StoredRun) -> StoredRun:
     if run.provenance.revisions != run.spec.revisions:
         raise UserError(f"{run.folder.path} is from code whose results differed. Train it again.")
-    if (test := run.folder.predictions_file("test")).read_bytes().count(
-        b"\n"
-    ) <= run.provenance.test_rows:
-        raise UserError(f"{test} is incomplete. Copy the run again.")
-    run.folder.read_metrics()
+    if run.folder.is_outdated:
+        raise UserError(f"{run.folder.path} builds on a run that was forced since. Train it again.")
+    run.folder.check_is_whole()
     return run
 
 

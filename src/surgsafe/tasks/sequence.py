@@ -12,6 +12,7 @@ from torch import Tensor
 from surgsafe.data.cache import Rows
 from surgsafe.data.surgeries.clips import Clip, Video
 from surgsafe.data.surgeries.module import ClipData
+from surgsafe.errors import UserError
 from surgsafe.rsd.models import SequenceModel
 from surgsafe.rsd.network import Memory
 from surgsafe.tasks.base import Task
@@ -30,6 +31,8 @@ class SequenceTask(Task):
 
     def __init__(self, model: SequenceModel, schedule: Schedule) -> None:
         super().__init__(model, schedule)
+        if schedule.mixed_precision:
+            raise UserError("16 bits would round the minutes. Leave mixed_precision off for RSD.")
         self._memory: Memory | None = None
         self._frozen_depth = 0
         self._features: Path | None = None

@@ -56,7 +56,11 @@ def read_coco(path: Path, problems: list[str]) -> list[Entry]:
     names = {category.id: category.name for category in content.categories}
     images_with_id = Counter(image.id for image in content.images)
     instances = defaultdict(list)
-    faults = []
+    faults = [
+        f"category id {one.id} is both '{one.name}' and '{names[one.id]}'. Give each its own."
+        for one in content.categories
+        if names[one.id] != one.name
+    ]
     for annotation in content.annotations:
         name = names.get(annotation.category_id, f"id {annotation.category_id}")
         known_as = "_".join(name.lower().replace("-", " ").split())

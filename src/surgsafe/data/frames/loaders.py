@@ -1,5 +1,7 @@
 """The loaders of labelled frames, whichever data set they are from."""
 
+import sys
+
 import numpy as np
 import torch
 from lightning.pytorch.utilities import suggested_max_num_workers
@@ -31,7 +33,7 @@ class FrameData(DataModule):
         super().__init__()
         self.labels, self.size = labels, size
         self.batch_size, self.seed, self.augmentation = batch_size, seed, augmentation
-        self.workers = min(8, suggested_max_num_workers(1) - 1) if workers is None else workers
+        self._workers = workers
         self.frames: dict[str, list[Frame]] = {}
 
     def count(self, split: str) -> dict[str, int]:
@@ -47,9 +49,10 @@ class FrameData(DataModule):
 
     def train_dataloader(self) -> DataLoader:
         frames, (rank, ranks) = self.frames["train"], self._rank
-        if self.batch_size % ranks:
+        if self.batch_size % ranks or self.batch_size == ranks > 1:  # BatchNorm needs two frames
             raise UserError(
-                f"Make the batch size, {self.batch_size}, a multiple of machine.devices."
+                f"Make the batch size, {self.batch_size}, a multiple of machine.devices, and at "
+                "least twice that."
             )
         order = np.random.default_rng([self.seed, self.epoch]).permutation(len(frames))
         order = np.resize(order, len(order) + -len(order) % ranks)  # ranks must take equal steps
@@ -66,6 +69,11 @@ class FrameData(DataModule):
 
     def on_after_batch_transfer(self, batch: Frames | Unfinished, dataloader_idx: int) -> Frames:
         return batch.finished() if isinstance(batch, Unfinished) else batch
+
+    @property
+    def workers(self) -> int:
+        spare = min(8, suggested_max_num_workers(self._rank[1]) - 1)
+        return spare if self._workers is None else self._workers
 
     @property
     def _trains_on_gpu(self) -> bool:
@@ -90,6 +98,8 @@ class FrameData(DataModule):
             batch_size,
             collate_fn=dataset.unfinished_batch if on_device else dataset.batch,
             num_workers=self.workers,
+            # A spawned rank would spawn its workers too, and each would import everything anew.
+            multiprocessing_context="fork" if self.workers and sys.platform == "linux" else None,
             pin_memory=torch.cuda.is_available(),
             generator=torch.Generator(),  # or starting a loader would draw from the global one
         )

@@ -9,7 +9,7 @@ import pandas as pd
 from surgsafe.data.frames.frame_source import VideoFile
 from surgsafe.data.frames.label_sheet import read_sheet
 from surgsafe.data.frames.named_set import LabelledVideo, NamedSet
-from surgsafe.data.records import Frame
+from surgsafe.data.records import Frame, Labels
 from surgsafe.data.splits import CrossValidation, split_named
 from surgsafe.data.spreadsheet import read_lines
 from surgsafe.errors import UserError
@@ -36,11 +36,21 @@ class Sages(NamedSet):
             except UserError as error:
                 self._problems.append(str(error))
 
+    def frames(self, split: str, labels: Labels, history: int = 0) -> list[Frame]:
+        frames = super().frames(split, labels, history)
+        if labels == "cvs":
+            self.fingerprints[split, labels] += repr([own.tolist() for own in self._rated(frames)])
+        return frames
+
     def own_scores(self, frames: list[Frame], predictions: pd.DataFrame) -> dict[str, float]:
+        return sages_scores(predictions[list(CRITERIA)].to_numpy(), *self._rated(frames))
+
+    def _rated(self, frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's single votes, and its raters' confidences."""
         rows = [self._video(frame).rows[frame.number] for frame in frames]
-        votes = np.array([[list(raters.values()) for raters in row.ratings] for row in rows])
-        confidences = np.array([self._confidences[self.name_of(frame.video)] for frame in frames])
-        return sages_scores(predictions[list(CRITERIA)].to_numpy(), votes, confidences)
+        votes = [[list(raters.values()) for raters in row.ratings] for row in rows]
+        confidences = [self._confidences[self.name_of(frame.video)] for frame in frames]
+        return np.array(votes), np.array(confidences)
 
     def _read_clip(self, folder: Path) -> None:
         name, top, sheet = folder.name, folder.parents[1], folder / "frame.csv"
