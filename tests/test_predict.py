@@ -54,7 +54,7 @@ def test_cutting_a_video_short_changes_no_earlier_estimate(tmp_path, rsd_run):
 
 def test_a_gap_gets_no_claim_and_is_reported(tmp_path, both, caplog):
     video = record(tmp_path / "a.mp4", seconds=12)
-    sound = timeline_of(video, *both)
+    sound = timeline_of(record(tmp_path / "sound.mp4", seconds=12), *both)
     damage(video, 4.4, 6.4)
     timeline = timeline_of(video, *both)
     assert timeline[CVS][5:7].isna().all().all() and timeline[RSD].notna().all().all()
@@ -142,6 +142,6 @@ def test_three_hours_keep_few_frames_and_give_a_small_page(tmp_path, lg_cvs_run)
     kept = [moment.second for moment in case.moments]
     assert MOST_MOMENTS / 2 <= len(kept) <= MOST_MOMENTS and 7777 in kept
     assert np.diff(kept).max() < 3 * 3600 / 8
-    write_report(case, tmp_path / "report.html")
+    write_report(case, [], tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 300_000
     assert 'class="met" d="M3600 0h15v100H3600Z"' in (tmp_path / "report.html").read_text()
