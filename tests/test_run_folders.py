@@ -54,7 +54,7 @@ def test_a_finished_run_is_not_repeated(smoke, lg_cvs_run, steps):
     assert steps == []
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [pytest.param(0, marks=pytest.mark.slow), 1])
 def test_an_interrupted_run_resumes_to_the_same_weights(fresh, lg_cvs_run, steps, workers):
     overrides = "experiment=lg_cvs", f"data.workers={workers}"
     for steps.fail_at in (1, 5):  # in the second epoch of each stage

@@ -123,10 +123,11 @@ def test_the_gpu_launcher_gives_each_gpu_one_job_at_a_time(monkeypatch):
     "launcher",
     [
         ["launcher=gpus", "hydra.launcher.gpus=[0,1]"],
-        pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow),
+        ["hydra/launcher=submitit_local"],
     ],
     ids=["gpus", "submitit"],
 )
+@pytest.mark.slow
 def test_other_processes_train_the_same_runs(fresh, smoke, launcher):
     (run,) = fresh.sweep("experiment=det_init", *launcher).splitlines()
     expected = RunFolder(smoke.train("experiment=det_init")).read_metrics()

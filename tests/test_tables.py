@@ -93,6 +93,7 @@ def test_an_override_of_another_experiment_is_not_reported(runs, tmp_path):
     assert "rsd_training" not in (tmp_path / "table5.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_setting_that_only_other_tables_vary_is_a_variant(smoke, tmp_path):
     cell = "experiment=det_init", "detector=faster_rcnn", "reconstruction=false"
     run = smoke.train(*cell, "soft_labels=true")
@@ -155,6 +156,7 @@ def test_runs_from_before_a_fix_are_not_served(table5, tmp_path, monkeypatch):
     assert "no finished run" in refusal("table", "table5", "--runs", table5.runs, "--out", tmp_path)
 
 
+@pytest.mark.slow
 def test_data_that_has_moved_is_known_by_its_content(runs, download):
     Command(download, runs).sweep("sweep=table5", "seed=0,1", *QUICK)
     assert "missing" not in (runs / "tables/table5.md").read_text()
