@@ -108,12 +108,13 @@ def _outlasting_killed_jobs() -> AbstractContextManager[object]:
 def _publish(table: Table, runs: Path, grid: list[list[str]], compose: Composer) -> None:
     """Where a sweep varies more than the seed, each variant's table gets a folder."""
     variants = [list(asked) for asked in dict.fromkeys(map(_asked, grid))]
+    tracking = job_of(compose(grid[0])).tracking
     for asked in variants:
         out = runs / "tables" / re.sub(r"[^\w=.-]+", "_", _label(asked, variants))
         document = publish(table.name, runs, out, asked, compose)
         assert document is not None
         print_document(document)
-        job_of(compose(grid[0])).tracking.log_table(table.name, document.numbers, runs)
+        tracking.log_table(table.name, document.numbers, runs)
         print(out / f"{table.name}.md")
 
 

@@ -75,7 +75,7 @@ class Stream(Generic[Result]):
             raise UserError("There is no frame to predict on. Give at least one.")
         return tree_map(lambda *parts: None if parts[0] is None else torch.cat(parts), *results)
 
-    def skip(self, seconds: int = 1) -> None:
+    def skip(self, seconds: int) -> None:
         """Let seconds pass that have no picture."""
         self.predictor.skip(seconds, self._memories)
         self.second += seconds

@@ -34,7 +34,7 @@ def model_card(member: Member) -> ModelCard:
         about={key: value for key, value in spec.config["about"].items() if value},
         data=spec.data.arguments["root"].name,
         is_generated=provenance.data_is_generated,
-        has_seen_test_videos="test/seen_videos" in metrics,
+        has_seen_test_videos=run.has_seen_test_videos,
         counts=provenance.data_counts,
         finished=provenance.finished.date().isoformat(),
         scores=[

@@ -78,9 +78,14 @@ class RunFolder:
         for need in (RunFolder(self.path.parent / Path(name).name) for name in own.needs):
             if need.is_finished:
                 theirs = need.read_provenance()
-                if theirs.is_forced if theirs.finished >= own.finished else need.is_outdated:
+                is_newer = theirs.finished >= own.finished
+                if (is_newer and theirs.is_forced) or (not is_newer and need.is_outdated):
                     return True
         return False
+
+    @property
+    def has_seen_test_videos(self) -> bool:
+        return "test/seen_videos" in self.read_metrics()
 
     def check_is_whole(self) -> None:
         """An interrupted copy has every file, but not all of each."""

@@ -21,8 +21,10 @@ def produce(
     draft, previous = workshop / final.name, workshop / f"{final.name}.previous"
     workshop.mkdir(parents=True, exist_ok=True)
     with _acquire(workshop / f"{final.name}.lock"):
-        if previous.exists():  # killed at one of the last steps below
-            _set_aside(previous, final) if final.exists() else previous.rename(final)
+        if previous.exists() and final.exists():  # killed after the two renames below
+            _set_aside(previous, final)
+        elif previous.exists():  # or between them
+            previous.rename(final)
         if not force and is_done():
             return
         draft.mkdir(exist_ok=True)

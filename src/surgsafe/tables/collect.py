@@ -33,10 +33,6 @@ class StoredRun(NamedTuple):
     def root(self) -> str:
         return str(self.spec.data.arguments["root"])
 
-    @property
-    def has_seen_test_videos(self) -> bool:
-        return "test/seen_videos" in self.folder.read_metrics()
-
 
 @dataclass(frozen=True)
 class Collection:
@@ -126,11 +122,11 @@ def _distinct(table: Table) -> dict[str, Overrides]:
 def _variants(table: Table, stored: list[StoredRun]) -> list[Overrides]:
     """Each run's overrides without those of any table; or of this one, if its sweep made it."""
     of_any_table = {key for name in table_names() for key in read_table(name).keys}
-    cells, variants = table.cells, []
+    cells, of_this_table, variants = table.cells, table.keys, []
     for run in stored:
         given = substantial(by_key(run.provenance.overrides))
         is_own = any(cell.overrides.items() <= given.items() for cell in cells)
-        for varied in (of_any_table, *[table.keys] * is_own):
+        for varied in [of_any_table, of_this_table] if is_own else [of_any_table]:
             variant = {key: text for key, text in given.items() if key not in varied}
             if variant not in variants and all(map(is_inert, variant.values())):
                 variants.append(variant)
@@ -177,7 +173,7 @@ def _alike(
 
     def merit(runs: list[StoredRun]) -> tuple[bool, bool]:
         chosen = by_key(runs[0].provenance.overrides).get("detector_run")
-        return chosen == variant.get("detector_run"), not runs[0].has_seen_test_videos
+        return chosen == variant.get("detector_run"), not runs[0].folder.has_seen_test_videos
 
     kinds = ([own[seed] for seed in sorted(own)] for own in lineages.values())
     return max(kinds, key=merit, default=[])  # of equals, the newest

@@ -9,7 +9,7 @@ CHOLEC80_VIDEOS, CHOLEC80_SECONDS = [50, 10, 20], 184_498
 
 def comparability(run: StoredRun, variant: Overrides) -> str:
     specs = run.spec, *run.spec.needs.values()
-    if run.has_seen_test_videos:
+    if run.folder.has_seen_test_videos:
         return "no: it learned from test videos"
     if any(spec.data.arguments.get("labels") == "masks" for spec in specs):
         return "no: the paper used private masks"

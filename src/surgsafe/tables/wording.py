@@ -83,7 +83,8 @@ def _notes(collection: Collection) -> list[str]:
         "is skipped. Detectors' scores have no interval.",
         *collection.table.notes,
     ]
-    if leaking := [run.folder.path.name for run in collection.all if run.has_seen_test_videos]:
+    folders = (run.folder for run in collection.all)
+    if leaking := [folder.path.name for folder in folders if folder.has_seen_test_videos]:
         notes.append(
             f"These runs learned from test videos, and so score too well: {listing(leaking)}."
         )

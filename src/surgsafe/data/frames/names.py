@@ -51,9 +51,10 @@ def surgery_of(name: str) -> str:
 
 def likeliest_alias(name: str, others: Iterable[str]) -> str | None:
     """The longest of `others` that holds `name` or lies within it, as `case4` in `task_case_04`."""
+    own = _words(name)
 
     def is_alias(other: str) -> bool:
-        shorter, longer = sorted((_words(name), _words(other)), key=len)
+        shorter, longer = sorted((own, _words(other)), key=len)
         is_distinctive = len(shorter) > 1 and not shorter.isdigit()
         return shorter == longer or (is_distinctive and f" {shorter} " in f" {longer} ")
 
